@@ -1,0 +1,1 @@
+"""What both systems share: the method interface, the driver, MLPs and the device mesh."""

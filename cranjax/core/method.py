@@ -1,0 +1,85 @@
+"""What a method is: pure functions for the edges, and pure functions for the centre.
+
+An edge is a radio head or a user, and the centre is the central processor or a station. Each
+function is written for one draw, and an edge's for one edge. Its arguments are all that it can
+see, so a method learns about the rest of the network only through counted messages.
+"""
+
+import dataclasses
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import jax
+from jaxtyping import Array, Int, PyTree
+
+
+class Local(NamedTuple):
+    """What one edge knows."""
+
+    h: PyTree  # its own channel: [antenna, user] at a radio head
+    gain: PyTree  # the slowly varying gains of the whole network: [rrh, user]
+    rrh: Int[Array, ""]  # its own number among the edges
+
+
+class Step(NamedTuple):
+    """What an edge has after it acts."""
+
+    design: PyTree  # the matrix it would use if the protocol ended here
+    report: PyTree  # the message that it sends to the centre
+    state: PyTree = None  # what it remembers
+
+
+class Reply(NamedTuple):
+    """What the centre has after it acts."""
+
+    message: PyTree  # one message per edge, along the first axis
+    state: PyTree = None
+    gradients: Int[Array, ""] | int = 0  # evaluations of the objective's gradient
+
+
+class Exchange(NamedTuple):
+    """A round trip, which is made `repeats` times."""
+
+    answer: Callable[[Any, PyTree, PyTree], Reply]  # (central, state, reports)
+    react: Callable[[Local, PyTree, PyTree], Step]  # (local, state, message)
+    repeats: int = 1
+
+
+def last_reports(central: Any, state: PyTree, reports: PyTree) -> PyTree:
+    return reports
+
+
+@dataclasses.dataclass(frozen=True)
+class Method:
+    """A protocol: the edges start, some round trips follow, and the centre finishes.
+
+    `finish(central, state, reports)` gives what the centre transmits or receives with: the
+    effective channel F for fronthaul, and the precoders for limited feedback.
+    """
+
+    start: Callable[[Local], Step]
+    exchanges: tuple[Exchange, ...] = ()
+    finish: Callable[[Any, PyTree, PyTree], PyTree] = last_reports
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Bound:
+    """A function with some arguments filled in, which `jax.jit` takes as an argument."""
+
+    arrays: tuple[PyTree, ...]
+    function: Callable = dataclasses.field(metadata={"static": True})
+    options: tuple[tuple[str, Hashable], ...] = dataclasses.field(metadata={"static": True})
+
+    def __call__(self, *args: Any) -> Any:
+        return self.function(*self.arrays, *args, **dict(self.options))
+
+
+def bind(function: Callable, *arrays: PyTree, **options: Hashable) -> Bound:
+    """Like `functools.partial`, but compiled code is shared by all bindings of equal `options`.
+
+    The leading `arrays`, such as weights and step sizes, are traced and can be differentiated.
+    """
+    if isinstance(function, Bound) and not arrays and not options:
+        return function
+    return Bound(arrays, function, tuple(options.items()))

@@ -1,0 +1,125 @@
+"""Small dense linear algebra that keeps its precision, and its gradients finite.
+
+Every function takes any leading batch axes, and keeps real arrays real.
+"""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Inexact
+
+# Up to this many rows, Gram-Schmidt as straight-line code beats a loop or a LAPACK call per matrix.
+UNROLLED_ROWS = 6
+
+
+def matmul(a: Inexact[Array, "... i j"], b: Inexact[Array, "... j k"]) -> Inexact[Array, "... i k"]:
+    """The product at full precision: GPUs and TPUs round float32 factors by default."""
+    return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
+
+
+def adjoint(a: Inexact[Array, "*batch i j"]) -> Inexact[Array, "*batch j i"]:
+    return a.conj().mT
+
+
+def abs2(a: Inexact[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """|a|^2, with no square root to spoil the gradient at zero."""
+    return a.real**2 + a.imag**2 if jnp.iscomplexobj(a) else a**2
+
+
+def energy(a: Inexact[Array, "..."], axis: int | tuple[int, ...] = -1) -> Float[Array, "..."]:
+    """The squared norm along `axis`, which is kept."""
+    return abs2(a).sum(axis, keepdims=True)
+
+
+def inverse_root(x: Float[Array, "*shape"], floor: float | Array = 0.0) -> Float[Array, "*shape"]:
+    """1 / sqrt(x), and 0 with a zero gradient where x is at most `floor`."""
+    return jnp.where(x > floor, jax.lax.rsqrt(jnp.where(x > floor, x, 1)), 0)
+
+
+def rescale(a: Inexact[Array, "*shape"], axis: int | tuple[int, ...]) -> Inexact[Array, "*shape"]:
+    """`a` over its largest entry, so that squares neither overflow nor vanish.
+
+    For use before a function that ignores scale, since the divisor has no gradient.
+    """
+    parts = jnp.maximum(abs(a.real), abs(a.imag)) if jnp.iscomplexobj(a) else abs(a)
+    peak = jax.lax.stop_gradient(parts.max(axis, keepdims=True))
+    return a * (1 / jnp.where(peak > jnp.finfo(peak.dtype).tiny ** 0.5 * 1e-9, peak, 1))
+
+
+def normalise(
+    a: Inexact[Array, "*shape"], axis: int | tuple[int, ...] = -1
+) -> Inexact[Array, "*shape"]:
+    """`a` with unit norm along `axis`. Zero stays zero."""
+    a = rescale(a, axis)
+    return a * inverse_root(energy(a, axis), 0.5)
+
+
+def project_out(
+    row: Inexact[Array, "*batch n"], basis: list[Inexact[Array, "*batch n"]], passes: int = 2
+) -> Inexact[Array, "*batch n"]:
+    """`row` less its part along some orthonormal rows. A second pass removes the rounding."""
+    for _ in range(passes):
+        row = row - sum((row * unit.conj()).sum(-1, keepdims=True) * unit for unit in basis)
+    return row
+
+
+def remove_span(
+    a: Inexact[Array, "*batch k n"], basis: Inexact[Array, "*batch r n"], passes: int = 2
+) -> Inexact[Array, "*batch k n"]:
+    """Each row of `a` less its part in the span of the orthonormal rows of `basis`."""
+    if basis.shape[-2] <= UNROLLED_ROWS:
+        return project_out(a, [basis[..., i, None, :] for i in range(basis.shape[-2])], passes)
+    for _ in range(passes):
+        a = a - matmul(matmul(a, adjoint(basis)), basis)
+    return a
+
+
+def orthonormal_rows(
+    a: Inexact[Array, "*batch k n"], against: Inexact[Array, "*batch r n"] | None = None
+) -> Inexact[Array, "*batch k n"]:
+    """Gram-Schmidt on the rows of `a`, optionally continuing from the orthonormal rows `against`.
+
+    A row that depends on the earlier ones is replaced by some unit row orthogonal to them, so the
+    result is orthonormal and its gradient finite at any rank.
+    """
+    basis = a[..., :0, :] if against is None else against
+    done, count = basis.shape[-2], a.shape[-2]
+    a = normalise(a)
+    if count <= UNROLLED_ROWS:
+        for i in range(count):
+            basis = jnp.concatenate([basis, _next_row(a[..., i, None, :], basis)], -2)
+        return basis[..., done:, :]
+
+    def add_row(i: Array, basis: Array) -> Array:
+        row = _next_row(jax.lax.dynamic_slice_in_dim(a, i, 1, -2), basis)
+        return jax.lax.dynamic_update_slice_in_dim(basis, row, done + i, -2)
+
+    padded = jnp.concatenate([basis, jnp.zeros_like(a)], -2)
+    return jax.lax.fori_loop(0, count, add_row, padded)[..., done:, :]
+
+
+def _next_row(row: Array, basis: Array) -> Array:
+    if basis.shape[-2] == 0:
+        return jnp.where(energy(row) > 0.5, row, jnp.arange(row.shape[-1]) == 0)
+    rest = remove_span(row, basis, passes=1)
+    least_covered = jnp.argmin(energy(basis, -2), -1, keepdims=True)
+    spare = jnp.arange(row.shape[-1]) == least_covered
+    independent = energy(rest) > (32 * jnp.finfo(row.dtype).eps) ** 2
+    rest = remove_span(jnp.where(independent, rest, spare), basis, passes=1)
+    return rest * jax.lax.rsqrt(energy(rest))
+
+
+def regularised_qr(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+d d"]:
+    """The thin Q = [Q1; Q2] of [a; I], for which Q2 Q2^H = (a^H a + I)^-1 and Q1 = a Q2.
+
+    It gives what that inverse gives, without squaring the condition number.
+    """
+    size = a.shape[-1]
+    identity = jnp.broadcast_to(jnp.eye(size, dtype=a.dtype), (*a.shape[:-2], size, size))
+    return jnp.linalg.qr(jnp.concatenate([a, identity], -2))[0]
+
+
+def leading_rows(a: Inexact[Array, "*batch m n"], count: int) -> Inexact[Array, "*batch count m"]:
+    """The adjoints of the `count` leading left singular vectors, strongest first."""
+    a = rescale(a, (-2, -1))
+    vectors = jnp.linalg.eigh(matmul(a, adjoint(a)), symmetrize_input=False)[1]
+    return adjoint(vectors[..., ::-1][..., :count])
