@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 from cranjax.settings.limits import MAX_ANTENNAS, MAX_RRHS, check_cran
 from cranjax.settings.options import InputError, Options, option
+from cranjax.settings.runs import Axes, FronthaulTraining
 
 METHODS = (
     "single-cell",
@@ -77,6 +78,15 @@ class Scenario(Options):
     default_methods: ClassVar[str] = "evd,local-mmse,local-dnn,meta-gru,sketch,global"
     learned_methods: ClassVar[tuple[str, ...]] = ("meta-gru", "local-dnn")
     method_settings: ClassVar[type[Options]] = MethodSettings
+    training_settings: ClassVar[type[Options]] = FronthaulTraining
+    axes: ClassVar[Axes] = Axes(
+        names=("rrh", "antenna", "user"),
+        antennas=("antenna",),
+        layouts={
+            "sionna": "draw rrh antenna user 1 symbol subcarrier",
+            "cell-free-book": "(rrh antenna) draw user",
+        },
+    )
     # Checked against a file's sizes instead of the scenario's, when there is a file.
     sized_by_file: ClassVar[tuple[str, ...]] = ("dims", "cluster_size")
 
@@ -219,6 +229,13 @@ class Scenario(Options):
         resized = self.replace(rrhs=rrhs, antennas=antennas, field=field, **wanted)
         shift_db = self.user_power_dbm - resized.user_power_dbm
         return resized.replace(power_dbm=self.power_dbm + shift_db)
+
+    def check_users(self, users: int) -> None:
+        """The number of users is a file's when there is one, so it is checked late."""
+        if self.user_weights and len(self.user_weights) != users:
+            raise InputError(
+                f"--user_weights has {len(self.user_weights)} values, but there are {users} users"
+            )
 
     @staticmethod
     def _check_sizes(owner: str, rrhs: int, antennas: int, users: int, sizes: dict) -> None:

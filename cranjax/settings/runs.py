@@ -1,11 +1,20 @@
 """Settings of a run that hold for both systems: its draws, its file, and its training."""
 
 import dataclasses
+from typing import NamedTuple
 
 from cranjax.settings.limits import MAX_DRAWS
 from cranjax.settings.options import Options, option
 
 DEFAULT_DRAWS = 200
+
+
+class Axes(NamedTuple):
+    """The axes of one draw of a system's channels."""
+
+    names: tuple[str, ...]
+    antennas: tuple[str, ...]  # those that gains lack; `--antennas` is the last one's length
+    layouts: dict[str, str]  # named orders besides `native`, which is draw and then `names`
 
 
 @dataclasses.dataclass(frozen=True)

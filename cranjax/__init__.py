@@ -1,0 +1,41 @@
+"""Fronthaul compression and limited-feedback beamforming for cellular networks, in JAX.
+
+The public names load on first use, so importing cranjax is instant and changes no JAX setting.
+"""
+
+import importlib
+from typing import Any
+
+_NAMES = {
+    "settings": "scenario InputError",
+    "channels.source": "Channels",
+    "core.method": "Method Exchange Local Step Reply bind",
+    "linalg": "orthonormal_rows",
+    "fronthaul.api": "sample_channels evd effective_channel uplink_rates downlink_rates "
+    "beamformers ascent_f ascent_w",
+    "fronthaul.clusters": "user_centric_clusters",
+    "fronthaul.simulator": "simulate",
+    "training.api": "train",
+    "training.checkpoints": "load_checkpoint",
+    "evaluation.api": "evaluate",
+    "evaluation.results": "Results",
+    "evaluation.studies": "sweep frontier",
+    "reporting.store": "save load_results",
+    "reporting.merge": "plot",
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("cranjax")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cranjax' has no attribute '{name}'")
+    value = globals()[name] = getattr(importlib.import_module(f"cranjax.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

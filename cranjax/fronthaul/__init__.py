@@ -1,0 +1,1 @@
+"""Fronthaul compression for C-RAN: clusters, beamformers, rates, quantisers and methods."""

@@ -1,0 +1,129 @@
+"""The fronthaul maths for users' own code: physical units, any leading batch axes, jitted.
+
+The uplink is y = H x and the downlink y = H^H x. `snr` is one user's transmit power over the noise
+power, and `gap` is the SINR gap to capacity, both linear. W must have orthonormal rows.
+
+Precision follows the input. float32 is accurate while the strongest link is within 60 dB of the
+noise per antenna. Above that, enable `jax_enable_x64` and pass float64.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Inexact, Int, PRNGKeyArray
+
+from cranjax.channels import cran
+from cranjax.channels.source import Channels, draw_keys
+from cranjax.fronthaul import rates
+from cranjax.fronthaul.beams import mmse_beams
+from cranjax.linalg import adjoint, leading_rows, matmul
+from cranjax.settings.fronthaul import Scenario
+from cranjax.settings.options import InputError, choose
+
+F = Inexact[ArrayLike, "*batch rrh dim user"]
+W = Inexact[ArrayLike, "*batch rrh dim antenna"]
+H = Inexact[ArrayLike, "*batch rrh antenna user"]
+Clusters = Int[ArrayLike, "*batch user member"]
+Scalar = float | Array
+
+_SINR = {"uplink": rates.uplink_sinr, "downlink": rates.downlink_sinr}
+
+
+def sample_channels(key: PRNGKeyArray, scenario: Scenario, draws: int) -> Channels:
+    """Independent draws: `.h` [draw, rrh, antenna, user] and `.gain` [draw, rrh, user]."""
+    return cran.sample(draw_keys(key, jnp.arange(draws)), scenario)
+
+
+def evd(h: H, dims: int) -> Inexact[Array, "*batch rrh dim antenna"]:
+    """Each radio head's `dims` leading eigenvectors of H H^H, as rows."""
+    if not 1 <= dims <= jnp.shape(h)[-2]:
+        raise InputError(f"dims={dims}, but h has {jnp.shape(h)[-2]} antennas")
+    return _leading_rows(_inexact(h), dims)
+
+
+@jax.jit
+def effective_channel(w: W, h: H) -> Inexact[Array, "*batch rrh dim user"]:
+    """The channel as the central processor sees it after compression: F_b = W_b H_b."""
+    return matmul(_inexact(w), _inexact(h))
+
+
+def uplink_rates(
+    f: F, clusters: Clusters, *, snr: Scalar, gap: Scalar = 1.0
+) -> Float[Array, "*batch user"]:
+    """Rates in bit/s/Hz, with an MMSE combiner for each user over its cluster."""
+    return _rates(f, clusters, snr**0.5, gap, "uplink")
+
+
+def downlink_rates(
+    f: F, clusters: Clusters, *, snr: Scalar, gap: Scalar = 1.0
+) -> Float[Array, "*batch user"]:
+    """Rates in bit/s/Hz, with an MMSE precoder of equal power for each user over its cluster."""
+    return _rates(f, clusters, snr**0.5, gap, "downlink")
+
+
+def beamformers(f: F, clusters: Clusters, *, snr: Scalar) -> Inexact[Array, "*batch rrh dim user"]:
+    """Each user's MMSE beam c_n, of unit norm and zero outside its cluster.
+
+    It is the uplink combiner, applied as c_n^H v, and the downlink precoder, v = sum of c_n s_n.
+    """
+    return _beamformers(f, clusters, snr**0.5)
+
+
+def ascent_f(
+    f: F, clusters: Clusters, *, link: str, snr: Scalar, gap: Scalar = 1.0
+) -> Inexact[Array, "*batch rrh dim user"]:
+    """The direction of F in which each draw's sum rate rises fastest.
+
+    For complex F this is the conjugate of what `jax.grad` returns.
+    """
+    return _ascent(_inexact(f), clusters, snr**0.5, gap, choose("link", link, _SINR))
+
+
+def ascent_w(
+    w: W, h: H, clusters: Clusters, *, link: str, snr: Scalar, gap: Scalar = 1.0
+) -> Inexact[Array, "*batch rrh dim antenna"]:
+    """The same for W: `ascent_f` times H^H. Make the rows orthonormal again after a step."""
+    direction = ascent_f(effective_channel(w, h), clusters, link=link, snr=snr, gap=gap)
+    return matmul(direction, adjoint(_inexact(h)))
+
+
+_leading_rows = jax.jit(leading_rows, static_argnums=1)
+
+
+def _inexact(array: Any) -> Array:
+    array = jnp.asarray(array)
+    return array.astype(jnp.result_type(array, jnp.float32))
+
+
+def _each_draw(function: Callable, result: str, f: F, clusters: Clusters, amplitude: Scalar) -> Array:
+    f, clusters = _inexact(f), jnp.asarray(clusters)
+    fits = f.ndim >= 3 and clusters.ndim >= 2 and clusters.shape[-2] == f.shape[-1]
+    if not fits or not 1 <= clusters.shape[-1] <= f.shape[-3]:
+        raise InputError(
+            f"f has shape {f.shape} and clusters {clusters.shape}, but they must be "
+            "[..., rrh, dim, user] and [..., user, cluster size]"
+        )
+    scaled = f * jnp.asarray(amplitude, f.real.dtype)
+    return jnp.vectorize(function, signature=f"(b,k,n),(n,c)->{result}")(scaled, clusters)
+
+
+@functools.partial(jax.jit, static_argnames="link")
+def _rates(f: F, clusters: Clusters, amplitude: Scalar, gap: Scalar, link: str) -> Array:
+    sinr = _each_draw(_SINR[link], "(n)", f, clusters, amplitude)
+    return rates.spectral_efficiency(sinr, jnp.asarray(gap, sinr.dtype))
+
+
+@functools.partial(jax.jit, static_argnames="link")
+def _ascent(f: Array, clusters: Clusters, amplitude: Scalar, gap: Scalar, link: str) -> Array:
+    return jax.grad(lambda f: _rates(f, clusters, amplitude, gap, link).sum())(f).conj()
+
+
+@jax.jit
+def _beamformers(f: F, clusters: Clusters, amplitude: Scalar) -> Array:
+    def one(f: Array, clusters: Array) -> Array:
+        return adjoint(mmse_beams(f, clusters).weights).reshape(f.shape)
+
+    return _each_draw(one, "(b,k,n)", f, clusters, amplitude)

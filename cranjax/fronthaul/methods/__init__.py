@@ -1,0 +1,1 @@
+"""The methods that design W, one file per family."""

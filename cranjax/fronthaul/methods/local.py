@@ -1,0 +1,72 @@
+"""Designs that a radio head makes alone. Its one message is the effective channel, KN entries."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Inexact, PyTree
+
+from cranjax.core.method import Local, Method, Step, bind
+from cranjax.linalg import adjoint, leading_rows, matmul, orthonormal_rows, regularised_qr
+
+Design = Inexact[Array, "dim antenna"]
+
+
+def local_method(design: Callable[[Local], Design]) -> Method:
+    """The method in which each radio head uses `design(local)` and reports the result."""
+    return Method(bind(_design_and_report, bind(design)))
+
+
+def report(w: Design, local: Local, state: PyTree = None) -> Step:
+    """Adopts the rows of `w`, made orthonormal, and reports the channel through them."""
+    w = orthonormal_rows(w)
+    return Step(w, matmul(w, local.h), state)
+
+
+def _design_and_report(design: Callable[[Local], Design], local: Local) -> Step:
+    return report(design(local), local)
+
+
+def evd(local: Local, *, dims: int) -> Design:
+    """The strongest directions of the received signal."""
+    return leading_rows(local.h, dims)
+
+
+def modified_evd(local: Local, *, dims: int) -> Design:
+    """The same, with each user discounted by how well the other radio heads hear it."""
+    return leading_rows(local.h * jax.lax.rsqrt(1 + heard_elsewhere(local)), dims)
+
+
+def heard_elsewhere(local: Local) -> Float[Array, " user"]:
+    """Each user's mean received energy over the antennas of all other radio heads."""
+    others = jnp.arange(len(local.gain))[:, None] != local.rrh
+    return len(local.h) * jnp.where(others, local.gain, 0).sum(0)
+
+
+def local_mmse(regulariser: float | Array, local: Local, *, dims: int) -> Design:
+    """MMSE filters for the users of largest gain at this radio head."""
+    return mmse_rows(local.h, local.gain[local.rrh], regulariser, dims)
+
+
+def mmse_rows(
+    h: Inexact[Array, "antenna user"],
+    priority: Float[Array, " user"],
+    regulariser: float | Array,
+    dims: int,
+) -> Design:
+    """The rows h_n^H (H H^H + regulariser I)^-1 of the `dims` users of highest priority."""
+    users = h.shape[1]
+    q = regularised_qr(adjoint(h) / regulariser**0.5)
+    return matmul(q[chosen_users(priority, dims)], adjoint(q[users:]))
+
+
+def chosen_users(priority: Float[Array, " user"], dims: int) -> Array:
+    """The `dims` users of highest priority. With fewer users than that, the last repeats."""
+    best = jax.lax.top_k(priority, min(dims, len(priority)))[1]
+    return jnp.pad(best, (0, dims - len(best)), mode="edge")
+
+
+def default_regulariser(antennas: int) -> float:
+    """100 at 8 antennas and 10 at 32: fewer antennas can null fewer users."""
+    return 10 ** float(np.interp(np.log2(antennas), [3, 5], [2, 1]))

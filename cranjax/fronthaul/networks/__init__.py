@@ -1,0 +1,1 @@
+"""The learned methods' networks: the paper's, and our compact ones."""
