@@ -42,7 +42,7 @@ def rescale(a: Inexact[Array, "*shape"], axis: int | tuple[int, ...]) -> Inexact
     """
     parts = jnp.maximum(abs(a.real), abs(a.imag)) if jnp.iscomplexobj(a) else abs(a)
     peak = jax.lax.stop_gradient(parts.max(axis, keepdims=True))
-    return a * (1 / jnp.where(peak > jnp.finfo(peak.dtype).tiny ** 0.5 * 1e-9, peak, 1))
+    return a * (1 / jnp.where(peak > jnp.finfo(peak.dtype).tiny ** 0.75, peak, 1))
 
 
 def normalise(
@@ -79,7 +79,7 @@ def orthonormal_rows(
     """Gram-Schmidt on the rows of `a`, optionally continuing from the orthonormal rows `against`.
 
     A row that depends on the earlier ones is replaced by some unit row orthogonal to them, so the
-    result is orthonormal and its gradient finite at any rank.
+    result is orthonormal and its gradient finite at any rank. NaN stays NaN.
     """
     basis = a[..., :0, :] if against is None else against
     done, count = basis.shape[-2], a.shape[-2]
@@ -99,12 +99,12 @@ def orthonormal_rows(
 
 def _next_row(row: Array, basis: Array) -> Array:
     if basis.shape[-2] == 0:
-        return jnp.where(energy(row) > 0.5, row, jnp.arange(row.shape[-1]) == 0)
+        return jnp.where(energy(row) < 0.5, jnp.arange(row.shape[-1]) == 0, row)
     rest = remove_span(row, basis, passes=1)
     least_covered = jnp.argmin(energy(basis, -2), -1, keepdims=True)
     spare = jnp.arange(row.shape[-1]) == least_covered
-    independent = energy(rest) > (32 * jnp.finfo(row.dtype).eps) ** 2
-    rest = remove_span(jnp.where(independent, rest, spare), basis, passes=1)
+    dependent = energy(rest) < (32 * jnp.finfo(row.dtype).eps) ** 2
+    rest = remove_span(jnp.where(dependent, spare, rest), basis, passes=1)
     return rest * jax.lax.rsqrt(energy(rest))
 
 

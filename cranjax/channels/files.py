@@ -41,7 +41,7 @@ class ChannelFile:
         self.drops, self.draws_per_drop = len(h), math.prod(h.shape[1:3])
         self.draws, self.shape = self.drops * self.draws_per_drop, h.shape[3:]
         self.sizes = dict(zip(axes.names, self.shape, strict=True))
-        self._antenna_axes = tuple(axes.names.index(name) - len(self.shape) for name in axes.antennas)
+        self.antenna_axes = tuple(axes.names.index(name) - len(self.shape) for name in axes.antennas)
         self.gain_is_estimated = "gain" not in self.arrays or self.variable == "gain"
         if h.size == 0:
             raise InputError(f"{self._owner} is empty")
@@ -106,7 +106,7 @@ class ChannelFile:
                 gain = self._gain()[drops]
                 self._refuse(~np.isfinite(gain), drops[0], "gain", "NaN or infinite")
                 self._refuse(gain < 0, drops[0], "gain", "negative (it must be linear, not dB)")
-            peak = max(peak, float(_power(h, self._antenna_axes).max()))
+            peak = max(peak, float(_power(h, self.antenna_axes).max()))
             digest.update(h.data)
         if peak == 0:
             raise InputError(f"{self._owner} is all zeros; check --variable, and how it was saved")
@@ -149,7 +149,7 @@ class ChannelFile:
         return arrange(self.arrays[self.variable](), self.pattern, wanted, self._owner, **self._split)
 
     def _measured(self, drops: np.ndarray) -> np.ndarray:
-        return _power(_numbers(self._h()[drops]), (1, 2, *self._antenna_axes))
+        return _power(_numbers(self._h()[drops]), (1, 2, *self.antenna_axes))
 
     def _gain(self) -> np.ndarray:
         """[drop, *links]. The file's has the layout's other axes, with or without the draws."""

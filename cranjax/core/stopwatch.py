@@ -6,20 +6,21 @@ from typing import Any
 
 import jax
 
+_COMPILED: set[int] = set()  # hashes of the calls seen, which keep no weights alive
+
 
 class Stopwatch:
     """Calls jitted functions and adds their running time to `seconds`, under a name."""
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = collections.defaultdict(float)
-        self._compiled: set[Any] = set()
 
     def __call__(self, name: str, jitted: Any, *args: Any) -> Any:
         leaves, structure = jax.tree.flatten(jax.block_until_ready(args))
-        signature = (jitted, structure, *map(jax.typeof, leaves))
-        if signature not in self._compiled:
+        signature = hash((jitted, structure, *map(jax.typeof, leaves)))
+        if signature not in _COMPILED:
             jitted.lower(*args).compile()  # fills the cache that the call below reads
-            self._compiled.add(signature)
+            _COMPILED.add(signature)
         began = time.perf_counter()
         result = jax.block_until_ready(jitted(*args))
         self.seconds[name] += time.perf_counter() - began

@@ -12,6 +12,7 @@ from cranjax.fronthaul.allocation import allocate, distortion_of
 from cranjax.fronthaul.draws import Draws
 from cranjax.fronthaul.quantisers import PAPER_RANGE
 from cranjax.fronthaul.rates import Effective, PerUser, plan, rates, rates_of
+from cranjax.fronthaul.utilities import utility
 from cranjax.linalg import matmul, orthonormal_rows
 from cranjax.settings.fronthaul import Problem, Scenario
 
@@ -49,6 +50,12 @@ def score_single_cell(draws: Draws, rules: Rules) -> Float[Array, "draw user"]:
         return _rates(draw.h, draw.estimate, draw._replace(clusters=draw.clusters[:, :1]), local)
 
     return jax.vmap(one)(draws)
+
+
+@functools.partial(jax.jit, static_argnames="problem")
+def mean_utility(rates: Float[Array, "draw user"], problem: Problem) -> Float[Array, ""]:
+    """The objective per user, over all draws."""
+    return jax.vmap(functools.partial(utility, problem=problem))(rates).mean() / rates.shape[1]
 
 
 def _score(w: Array, draw: Draws, reported: Effective | None, rules: Rules) -> PerUser:

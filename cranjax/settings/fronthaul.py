@@ -32,7 +32,7 @@ class MethodSettings(Options):
     """Each method reads the fields that concern it. None leaves the choice to the method."""
 
     rounds: int | None = option(
-        None, "rounds of gradient feedback (4; subspace: 2)", low=0, high=1000
+        None, "rounds of gradient feedback (4; subspace: 1)", low=0, high=1000
     )
     sketch_rows: int | None = option(
         None, "rows L in the first report of sketch and subspace", low=1, high=MAX_ANTENNAS

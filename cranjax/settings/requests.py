@@ -32,6 +32,7 @@ class TrainingRequest(Request):
 @dataclasses.dataclass(frozen=True)
 class EvaluationRequest(Request):
     draws: DrawSettings
+    common: Any  # the method settings that entries start from
     entries: list[Entry]
 
     @classmethod
@@ -41,7 +42,7 @@ class EvaluationRequest(Request):
         base = _named(scenario)
         shared, (draws, common) = _sort(base, given, has_file, DrawSettings, base.method_settings)
         methods = base.default_methods if methods is None else methods
-        return cls(*shared, draws, parse_entries(methods, base.methods, common))
+        return cls(*shared, draws, common, parse_entries(methods, base.methods, common))
 
 
 def _named(scenario: Any) -> Any:

@@ -33,6 +33,7 @@ class DrawSettings(Options):
         None, f"channel draws ({DEFAULT_DRAWS}, or all of a file's)", low=1, high=MAX_DRAWS
     )
     seed: int = option(0, "seed of all random draws", low=0, high=2**31 - 1)
+    declared_entries: int | None = option(None, "the signalling that --designs took", low=0)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Trains `local-dnn` and `meta-gru` against the objective summed over rounds."""
 
-import functools
 from typing import Any
 
 import jax
@@ -16,8 +15,7 @@ from cranjax.fronthaul.draws import Draws, prepare, run
 from cranjax.fronthaul.methods.learned import meta_gru
 from cranjax.fronthaul.networks.compact import CompactNetworks
 from cranjax.fronthaul.networks.paper import PaperNetworks
-from cranjax.fronthaul.scoring import Rules, score
-from cranjax.fronthaul.utilities import utility
+from cranjax.fronthaul.scoring import Rules, mean_utility, score
 from cranjax.settings import InputError
 from cranjax.settings.fronthaul import Scenario, linear
 from cranjax.settings.runs import FronthaulTraining
@@ -124,9 +122,7 @@ def _stages(
         """The mean utility per user after each round."""
         protocol = meta_gru(model, rules.problem, scenario.dims, rounds, network_gains)
         designs = jnp.stack(run(protocol, draws).designs)
-        rates = jax.vmap(lambda w: score(w, draws, None, rules))(designs)
-        each = jax.vmap(jax.vmap(functools.partial(utility, problem=rules.problem)))
-        return each(rates).mean(1) / rates.shape[-1]
+        return jax.vmap(lambda w: mean_utility(score(w, draws, None, rules), rules.problem))(designs)
 
     def stage(name: str, steps: int, rounds: int, trainable: Any) -> Stage:
         def loss(model: Any, draws: Draws, key: PRNGKeyArray, done: Array) -> Array:

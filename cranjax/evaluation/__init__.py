@@ -1,0 +1,1 @@
+"""Runs methods over chunks of draws, and scores their designs."""

@@ -1,0 +1,154 @@
+"""Runs and scores the fronthaul methods."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+from cranjax.channels import cran
+from cranjax.channels.source import Stream, draw_keys
+from cranjax.core import mesh
+from cranjax.core.driver import Cost, Precision, Trace
+from cranjax.core.method import Method, bind
+from cranjax.core.stopwatch import Stopwatch
+from cranjax.evaluation import catalogue
+from cranjax.evaluation.custom import blaming, load_custom
+from cranjax.evaluation.system import Context, Outcome, Runner, System, blank
+from cranjax.evaluation.tuning import best_step_size
+from cranjax.fronthaul import allocation
+from cranjax.fronthaul.draws import Draws, prepare, run
+from cranjax.fronthaul.load import fronthaul_load
+from cranjax.fronthaul.methods.exchange import OPTIMISERS
+from cranjax.fronthaul.methods.local import local_method
+from cranjax.fronthaul.scoring import Rules, mean_utility, score, score_single_cell
+from cranjax.linalg import matmul, orthonormal_rows
+from cranjax.settings.entries import Entry
+from cranjax.settings.fronthaul import Scenario
+from cranjax.settings.limits import cran_entries
+from cranjax.settings.options import InputError
+
+LAST_REPORT_EXTRA_BITS = 5  # beams need a finer F than designs do
+
+
+def _build(entry: Entry, context: Context) -> Runner:
+    scenario = context.scenario
+    scenario.check_users(context.shape[-1])
+    if (custom := load_custom(entry)) is not None:
+        return _custom(entry, custom, context)
+    if entry.name == "single-cell":
+        return Runner(functools.partial(_single_cell, scenario), {}, "reference")
+    if entry.name in OPTIMISERS:
+        return _tuned(entry, context)
+    method, details = catalogue.protocol(entry.name, entry.settings, context)
+    return Runner(functools.partial(_run_and_score, method, scenario), details)
+
+
+def _single_cell(scenario: Scenario, draws: Draws, stopwatch: Stopwatch) -> Outcome:
+    return Outcome(None, [score_single_cell(draws, Rules.of(scenario))], [Cost()])
+
+
+def _tuned(entry: Entry, context: Context) -> Runner:
+    """Without a `step_size`, the first chunk waits for one to be found on validation draws."""
+    scenario = context.scenario
+    method, details = catalogue.stepped(entry.name, entry.settings, context)
+    details["step_size"] = entry.settings.step_size
+
+    def value(step_size: float) -> float:
+        def on(draws: Draws) -> np.ndarray:
+            trace = run(method(step_size), draws, _precision(scenario), Stopwatch())
+            rates = score(trace.designs[-1], draws, None, Rules.of(scenario))
+            return mesh.gather(mean_utility(rates, scenario.problem))
+
+        return float(np.mean(context.on_validation(on)))
+
+    def run_tuned(draws: Draws, stopwatch: Stopwatch) -> Outcome:
+        if details["step_size"] is None:
+            details["step_size"] = best_step_size(value)
+        return _run_and_score(method(details["step_size"]), scenario, draws, stopwatch)
+
+    return Runner(run_tuned, details)
+
+
+def _custom(entry: Entry, custom: Any, context: Context) -> Runner:
+    scenario = context.scenario
+    method = custom if isinstance(custom, Method) else local_method(bind(custom, dims=scenario.dims))
+    draws = jax.eval_shape(
+        lambda channels: prepare(draw_keys(Stream.TEST.key(0), np.arange(1)), channels, scenario),
+        blank(context),
+    )
+    with blaming(entry):
+        designs = jax.eval_shape(lambda draws: run(method, draws).designs, draws)
+    for w in designs:
+        if getattr(w, "shape", ())[2:] != _design_shape(context)[1:]:
+            raise InputError(
+                f"the method {entry.label} gives W of shape {getattr(w, 'shape', ())[2:]}, but it "
+                f"must be (dims, antennas) = {_design_shape(context)[1:]}"
+            )
+        if w.dtype.kind == "c" and scenario.field == "real":
+            raise InputError(f"the method {entry.label} gives complex W, but the field is real")
+
+    def check(trace: Trace, draws: Draws) -> None:
+        if not _knows_f(trace.designs[-1], draws.seen, trace.output):
+            raise InputError(
+                f"the method {entry.label} leaves the central processor without F = W H for "
+                "orthonormal W; report F last, or compute it in `finish`"
+            )
+
+    def run_checked(draws: Draws, stopwatch: Stopwatch) -> Outcome:
+        return _run_and_score(method, scenario, draws, stopwatch, check)
+
+    return Runner(run_checked, {})
+
+
+@jax.jit
+def _knows_f(w: Array, h: Array, output: Any) -> Array | bool:
+    f = matmul(orthonormal_rows(w), h)
+    return getattr(output, "shape", None) == f.shape and ~(abs(output - f) > 1e-3 * abs(h).max()).any()
+
+
+def _run_and_score(
+    method: Method,
+    scenario: Scenario,
+    draws: Draws,
+    stopwatch: Stopwatch,
+    check: Callable[[Trace, Draws], None] | None = None,
+) -> Outcome:
+    trace = run(method, draws, _precision(scenario), stopwatch)
+    designs, costs, reported, gradients = trace
+    if scenario.signalling_bits is None:
+        reported = None
+        if check:
+            check(trace, draws)
+    else:  # only the last round ends with a report that is fine enough for beams
+        designs, costs = designs[-1:], costs[-1:]
+    if scenario.bit_allocation != "equal":
+        sent = jax.ShapeDtypeStruct(designs[-1].shape[:3], np.float32)  # one depth per dimension
+        costs = [cost.plus(sent, allocation.DEPTH_BITS) for cost in costs]
+        gradients += allocation.GRADIENTS
+    rates = [score(w, draws, reported, Rules.of(scenario)) for w in designs]
+    return Outcome(designs[-1], rates, costs, gradients)
+
+
+def _precision(scenario: Scenario) -> Precision:
+    bits = scenario.signalling_bits
+    return Precision(bits, bits and (scenario.last_report_bits or bits + LAST_REPORT_EXTRA_BITS))
+
+
+def _design_shape(context: Context) -> tuple[int, ...]:
+    return (context.shape[0], context.scenario.dims, context.shape[1])
+
+
+SYSTEM = System(
+    sample=cran.sample,
+    prepare=prepare,
+    build=_build,
+    design_shape=_design_shape,
+    score=lambda w, draws, context: score(w, draws, None, Rules.of(context.scenario)),
+    entries_per_draw=lambda c: cran_entries(*c.shape, c.scenario.dims, c.scenario.cluster_size),  # type: ignore[call-arg]
+    rate_label="Rate per user",
+    rate_scale=lambda context: 1,
+    extras=lambda context, cost, rate: fronthaul_load(context.scenario, cost.bits, rate),
+)

@@ -1,0 +1,67 @@
+"""What evaluation needs from a system. Each has a module here, named after it, with a `SYSTEM`."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
+
+from cranjax.channels.source import FLOAT32_PEAK_SNR, Channels
+from cranjax.core.driver import Cost
+from cranjax.core.stopwatch import Stopwatch
+from cranjax.settings.entries import Entry
+
+
+class Outcome(NamedTuple):
+    """One method's result on one chunk of draws."""
+
+    design: Array | None  # [draw, ...]
+    rates: list[Float[Array, "draw user"]]  # after each round
+    costs: list[Cost]  # likewise
+    gradients: Int[Array, " draw"] | int = 0
+
+
+class Runner(NamedTuple):
+    """A method that is ready to run on prepared chunks."""
+
+    run: Callable[[PyTree, Stopwatch], Outcome]
+    details: dict[str, Any]  # the settings in force, complete after the first chunk
+    signalling: str = "counted"  # or "reference", if it is given more than its messages carry
+
+
+class Context(NamedTuple):
+    """What a method may be built from."""
+
+    scenario: Any
+    shape: tuple[int, ...]  # of one draw of h
+    # Maps a function over prepared chunks of draws that are never test draws.
+    on_validation: Callable[[Callable[[PyTree], Any]], list[Any]]
+
+
+class System(NamedTuple):
+    sample: Callable[[PRNGKeyArray, Any], Channels]  # (a key per draw, scenario)
+    prepare: Callable[[PRNGKeyArray, Channels, Any], PyTree]  # from channels in noise units
+    build: Callable[[Entry, Context], Runner]  # raises `InputError` at once, and does no long work
+    # For designs made elsewhere: one draw's shape, and the rates of (designs, prepared chunk).
+    design_shape: Callable[[Context], tuple[int, ...]]
+    score: Callable[[Array, PyTree, Context], Float[Array, "draw user"]]
+    entries_per_draw: Callable[[Context], int]  # in its largest array, which sets the chunk size
+    rate_label: str
+    # `mean_rate` is the mean over users times this: 1 per user, or the users per cell for a sum.
+    rate_scale: Callable[[Context], int]
+    extras: Callable[[Context, Cost, float], dict[str, Any]]  # further figures, given the mean rate
+    float32_peak_snr: float = FLOAT32_PEAK_SNR  # above this on any link, a chunk runs in float64
+
+
+def system_of(scenario: Any) -> System:
+    return importlib.import_module(f"cranjax.evaluation.{scenario.system}").SYSTEM
+
+
+def blank(context: Context, draws: int = 1) -> Channels:
+    """Channels of the right shape and field, for finding faults without running anything."""
+    axes = context.scenario.axes
+    links = [n for n, name in zip(context.shape, axes.names, strict=True) if name not in axes.antennas]
+    real = getattr(context.scenario, "field", "complex") == "real"
+    h = np.zeros((draws, *context.shape), np.float32 if real else np.complex64)
+    return Channels(h, np.zeros((draws, *links), np.float32))

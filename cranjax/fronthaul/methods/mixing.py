@@ -1,0 +1,57 @@
+"""The central processor's optimiser: the best K mixtures of the rows that each radio head reported.
+
+It is Adam with Nesterov momentum on matrices with orthonormal rows. It starts at a lowered SNR,
+where the objective has fewer local maxima, and raises the SNR to the true one on the way.
+"""
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Inexact, Int
+
+from cranjax.fronthaul.rates import Clusters
+from cranjax.fronthaul.utilities import ascent
+from cranjax.linalg import adjoint, matmul, orthonormal_rows
+from cranjax.settings.fronthaul import Problem
+
+Mixing = Inexact[Array, "rrh dim row"]
+
+STEP = 0.9  # the first step's length, for each row of a mixing
+MOMENTUM = 0.8
+SCALE_MEMORY = 0.8
+BACK_OFF_DB = 20.0  # how far below the true SNR it starts
+ANNEALING = 2 / 3  # the fraction of the steps by which the SNR is the true one
+
+
+def optimise(
+    mixing: Mixing,
+    reported: Inexact[Array, "rrh row user"],
+    clusters: Clusters,
+    problem: Problem,
+    steps: int,
+    heat: float = 1.0,
+) -> tuple[Mixing, Int[Array, ""]]:
+    """The mixing after `steps` steps, and the number of gradients that they took.
+
+    `heat` below 1 shortens the steps and the back-off, for a start that is already good.
+    """
+    adam = optax.scale_by_adam(MOMENTUM, SCALE_MEMORY, eps=1e-6, nesterov=True)
+
+    def step(carry: tuple, done: Array) -> tuple[tuple, None]:
+        mixing, moments = carry
+        amplitude = 10 ** (-heat * BACK_OFF_DB / 20 * jnp.maximum(1 - done / ANNEALING, 0))
+        f = amplitude * matmul(mixing, reported)
+        gradient = amplitude * matmul(ascent(f, clusters, problem), adjoint(reported))
+        direction, moments = adam.update(_tangent(gradient, mixing), moments)
+        length = heat * STEP * (1 - done) / reported.shape[1] ** 0.5
+        return (orthonormal_rows(mixing + length * direction), moments), None
+
+    done = jnp.arange(steps, dtype=reported.real.dtype) / steps
+    (mixing, moments), _ = jax.lax.scan(step, (mixing, adam.init(mixing)), done)
+    return mixing, moments.count
+
+
+def _tangent(gradient: Mixing, mixing: Mixing) -> Mixing:
+    """The part that keeps rows orthonormal. Turning them within their span matters to quantisers."""
+    overlap = matmul(gradient, adjoint(mixing))
+    return gradient - matmul((overlap + adjoint(overlap)) / 2, mixing)
