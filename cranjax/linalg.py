@@ -118,6 +118,13 @@ def regularised_qr(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+
     return jnp.linalg.qr(jnp.concatenate([a, identity], -2))[0]
 
 
+def solve_positive(
+    a: Inexact[Array, "*batch n n"], b: Inexact[Array, "*batch n k"]
+) -> Inexact[Array, "*batch n k"]:
+    """a^-1 b for a positive definite `a` whose condition number the caller has bounded."""
+    return jax.scipy.linalg.solve(a, b, assume_a="pos")
+
+
 def leading_rows(a: Inexact[Array, "*batch m n"], count: int) -> Inexact[Array, "*batch count m"]:
     """The adjoints of the `count` leading left singular vectors, strongest first."""
     a = rescale(a, (-2, -1))

@@ -38,12 +38,16 @@ def train(
     request = TrainingRequest.of(scenario, settings, channels is not None)
     scenario, file = open_channels(channels, request)
     training = request.training
-    method = choose("learned method", method or scenario.learned_methods[0], scenario.learned_methods)
+    method = choose(
+        "learned method", method or scenario.learned_methods[0], scenario.learned_methods
+    )
     _check_out(Path(out))
 
     folder = training.checkpoint
     if folder is None and file and scenario.system == "fronthaul":
-        folder = checkpoints.PRETRAINED / scenario.link if training.architecture == "compact" else None
+        folder = (
+            checkpoints.PRETRAINED / scenario.link if training.architecture == "compact" else None
+        )
     start = checkpoints.load_checkpoint(folder) if folder else None
     system = importlib.import_module(f"cranjax.training.{scenario.system}")
     task = system.make_task(method, scenario, training, file, start)

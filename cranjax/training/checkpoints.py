@@ -60,7 +60,9 @@ def read(folder: str | os.PathLike, *groups: str) -> tuple[dict[str, Any], dict[
     if number is None:
         raise InputError(f"{folder} holds no checkpoint; give the --out of a `cranjax train`")
     with _blame(folder), _manager(folder) as manager:
-        about = manager.restore(number, args=ocp.args.Composite(about=ocp.args.JsonRestore()))["about"]
+        about = manager.restore(number, args=ocp.args.Composite(about=ocp.args.JsonRestore()))[
+            "about"
+        ]
         if about["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"the checkpoint in {folder} has format {about['format_version']}, but this "

@@ -1,5 +1,6 @@
 """Trains `local-dnn` and `meta-gru` against the objective summed over rounds."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -19,23 +20,21 @@ from cranjax.fronthaul.scoring import Rules, mean_utility, score
 from cranjax.settings import InputError
 from cranjax.settings.fronthaul import Scenario, linear
 from cranjax.settings.runs import FronthaulTraining
+from cranjax.training import mix
 from cranjax.training.checkpoints import Checkpoint
 from cranjax.training.data import Batch, training_data
 from cranjax.training.loop import Stage, Task
 
 # Steps, batch size and learning rate.
-DEFAULTS = {"compact": (2000, 8, 3e-3), "paper": (20_000, 16, 1e-4)}
+DEFAULTS = {"compact": (2000, 8, 3e-3), "paper": (10_000, 16, 1e-4)}
 FINE_TUNING_RATE = 0.3  # of the default, when starting from a trained model
 
-# What `--mix` trains on in turn, beside the scenario itself. Each gets a random change of SNR.
-MIX: tuple[dict[str, Any], ...] = (
-    {"antennas": 8, "rrhs": 12, "cluster_size": 7, "shadowing_db": 4.0},
-    {"field": "complex", "rrhs": 7, "cluster_size": 6, "antennas": 16, "users_per_cell": 3}
-    | {"shadowing_db": 6.0},
-    {"field": "complex", "rrhs": 12, "cluster_size": 10, "antennas": 24, "shadowing_db": 8.0}
-    | {"angular_spread_deg": 15.0, "placement": "random", "rician_factor_db": 0.0},
-)
-MIX_SNR_DB = 10.0  # the largest change, either way
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Examples:
+    draws: Draws
+    dims: int = dataclasses.field(metadata={"static": True})
 
 
 def build_model(config: dict[str, Any], rngs: nnx.Rngs) -> nnx.Module:
@@ -76,27 +75,27 @@ def make_task(
     steps, batch_size = settings.steps or steps, settings.batch_size or batch_size
     rate = settings.learning_rate or rate * (FINE_TUNING_RATE if start else 1)
 
-    variants = [scenario] + [scenario.replace(**change) for change in MIX if settings.mix]
+    variants = mix.variants(scenario) if settings.mix else [scenario]
     data = [training_data(cran.sample, variant, file, settings, batch_size) for variant in variants]
 
-    def ready(batch: Batch, variant: Scenario, change_db: Any = 0.0) -> Draws:
+    def ready(batch: Batch, variant: Scenario, change_db: Any = 0.0) -> Examples:
         scaled = in_noise_units(batch[1], variant.snr * linear(change_db))
-        return mesh.shard(prepare(batch[0], scaled, variant))
+        return Examples(mesh.shard(prepare(batch[0], scaled, variant)), variant.dims)
 
-    def batch(step: int) -> Draws:
-        turn = step % (2 * len(variants) - 1)  # the scenario itself comes most often
-        index = (turn + 1) // 2 if turn % 2 else 0
-        drawn = data[index].batch(step)
-        change_db = np.random.default_rng([settings.seed, step]).uniform(-1, 1, len(drawn[0]))
-        return ready(drawn, variants[index], change_db * MIX_SNR_DB * (turn > 0))
+    def batch(step: int) -> Examples:
+        rng = np.random.default_rng([settings.seed, step, 1])
+        index, change_db = mix.pick(rng, len(variants), mesh.divisible(batch_size))
+        return ready(data[index].batch(step), variants[index], change_db)
 
     validation = [ready(b, v) for v, d in zip(variants, data, strict=True) for b in d.validation]
-    users = validation[0].h.shape[-1]
+    users = validation[0].draws.h.shape[-1]
     scenario.check_users(users)
     if start:
         check_fit(start, settings.checkpoint, scenario, users)
     config = start.about["model"] if start else _config(scenario, settings, users)
-    model = start.model if start else build_model(config, nnx.Rngs(Stream.WEIGHTS.key(settings.seed)))
+    model = (
+        start.model if start else build_model(config, nnx.Rngs(Stream.WEIGHTS.key(settings.seed)))
+    )
     has_gru = method == "meta-gru" or bool(start and config["has_gru"])
     stages = _stages(method, scenario, settings, steps, rate, fresh=start is None)
     return Task(model, config | {"has_gru": has_gru}, stages, batch, validation)
@@ -114,22 +113,31 @@ def _config(scenario: Scenario, settings: FronthaulTraining, users: int) -> dict
 
 
 def _stages(
-    method: str, scenario: Scenario, settings: FronthaulTraining, steps: int, rate: float, fresh: bool
+    method: str,
+    scenario: Scenario,
+    settings: FronthaulTraining,
+    steps: int,
+    rate: float,
+    fresh: bool,
 ) -> list[Stage]:
     rules = Rules.of(scenario)
 
-    def utilities(model: Any, draws: Draws, rounds: int, network_gains: Any = True) -> Array:
+    def utilities(model: Any, batch: Examples, rounds: int, network_gains: Any = True) -> Array:
         """The mean utility per user after each round."""
-        protocol = meta_gru(model, rules.problem, scenario.dims, rounds, network_gains)
+        draws = batch.draws
+        protocol = meta_gru(model, rules.problem, batch.dims, rounds, network_gains)
         designs = jnp.stack(run(protocol, draws).designs)
-        return jax.vmap(lambda w: mean_utility(score(w, draws, None, rules), rules.problem))(designs)
+        return jax.vmap(lambda w: mean_utility(score(w, draws, None, rules), rules.problem))(
+            designs
+        )
 
     def stage(name: str, steps: int, rounds: int, trainable: Any) -> Stage:
-        def loss(model: Any, draws: Draws, key: PRNGKeyArray, done: Array) -> Array:
-            return -utilities(model, draws, rounds).sum()
+        def loss(model: Any, batch: Examples, key: PRNGKeyArray, done: Array) -> Array:
+            hidden = jax.random.bernoulli(key, mix.WITHOUT_NETWORK_GAINS * settings.mix)
+            return -utilities(model, batch, rounds, ~hidden).sum()
 
-        def final(model: Any, draws: Draws) -> Array:
-            return utilities(model, draws, rounds)[-1]
+        def final(model: Any, batch: Examples) -> Array:
+            return utilities(model, batch, rounds)[-1]
 
         return Stage(name, steps, rate, loss, final, nnx.All(nnx.Param, trainable))
 

@@ -4,15 +4,12 @@ A step's batch and randomness follow from its number alone, and saves hold every
 that is killed and started again reaches the same weights as an unbroken one.
 """
 
-import contextlib
 import dataclasses
 import json
 import math
 import os
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -23,6 +20,8 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from cranjax.channels.source import Stream
 from cranjax.core import mesh
+from cranjax.core.signals import stop_requests
+from cranjax.core.threads import single_threaded_blas
 from cranjax.settings import InputError
 from cranjax.settings.runs import TrainingSettings
 from cranjax.training import checkpoints
@@ -72,10 +71,6 @@ class Progress:
     history: list[tuple[str, int, float]] = dataclasses.field(default_factory=list)
 
 
-class Interrupted(Exception):
-    """Training was told to stop, and has saved."""
-
-
 Watcher = Callable[[Stage, Progress], None]
 
 
@@ -93,7 +88,10 @@ def fit(
     if checkpoints.latest(out) is not None:
         earlier, saved = checkpoints.read(out, "weights", "resume")
         _check_same_run(out, earlier["run"], about["run"])
-        progress, best = Progress(**earlier["progress"]), checkpoints.restore(best, saved["weights"])
+        progress, best = (
+            Progress(**earlier["progress"]),
+            checkpoints.restore(best, saved["weights"]),
+        )
     began = time.monotonic() - progress.seconds
     key = Stream.NOISE.key(settings.seed)
 
@@ -103,7 +101,7 @@ def fit(
             out, about | {"progress": dataclasses.asdict(progress)}, weights=best, **resume
         )
 
-    with _stop_requests() as stop:
+    with stop_requests() as stop, single_threaded_blas():
         while progress.stage < len(task.stages):
             stage = task.stages[progress.stage]
             earlier_steps = sum(done.steps for done in task.stages[: progress.stage])
@@ -132,7 +130,7 @@ def fit(
                 if watch:
                     watch(stage, progress)
                 if stopping:
-                    raise Interrupted(f"stopped and saved in {out}; the same command resumes")
+                    raise KeyboardInterrupt(f"stopped and saved in {out}; the same command resumes")
             progress.stage += 1
             progress.step = progress.stale = progress.halvings = 0
             progress.first = None
@@ -197,14 +195,3 @@ def _check_same_run(out: str | os.PathLike, earlier: dict[str, Any], now: dict[s
                 f"{out} holds a run with --{name}={value}, not {now.get(name)}; "
                 "repeat its flags to resume it, or choose another --out"
             )
-
-
-@contextlib.contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Turns SIGTERM and Ctrl-C into an event, so that the step in hand is finished and saved."""
-    stop = threading.Event()
-    with contextlib.ExitStack() as undo:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, signal.SIGINT):
-                undo.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
-        yield stop

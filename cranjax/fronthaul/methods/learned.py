@@ -13,7 +13,7 @@ from cranjax.settings.fronthaul import Problem
 class Networks(Protocol):
     """One radio head's networks. All radio heads share the weights."""
 
-    def begin(self, local: Local, dims: int, network_gains: bool) -> tuple[Design, PyTree]:
+    def begin(self, local: Local, dims: int, network_gains: Array) -> tuple[Design, PyTree]:
         """The first rows, and the optimiser's first memory."""
 
     def refine(
@@ -22,18 +22,18 @@ class Networks(Protocol):
         """The next rows and memory, given dR/dF at `w`."""
 
 
-def local_dnn(model: Networks, local: Local, *, dims: int, network_gains: bool) -> Design:
+def local_dnn(model: Networks, network_gains: Array, local: Local, *, dims: int) -> Design:
     return model.begin(local, dims, network_gains)[0]
 
 
 def meta_gru(
-    model: Networks, problem: Problem, dims: int, rounds: int, network_gains: bool = True
+    model: Networks, problem: Problem, dims: int, rounds: int, network_gains: Array | bool = True
 ) -> Method:
-    start = bind(_begin, model, dims=dims, network_gains=network_gains)
+    start = bind(_begin, model, network_gains, dims=dims)
     return gradient_exchange(start, bind(_refine, model), problem, rounds)
 
 
-def _begin(model: Networks, local: Local, *, dims: int, network_gains: bool) -> Step:
+def _begin(model: Networks, network_gains: Array, local: Local, *, dims: int) -> Step:
     return _remember(local, *model.begin(local, dims, network_gains))
 
 

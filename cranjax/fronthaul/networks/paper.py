@@ -41,7 +41,7 @@ class PaperNetworks(nnx.Module):
         self.cell = nnx.GRUCell(size, 2 * size, rngs=rngs)
         self.head = MLP((2 * size, 2 * size, size), output_scale=0.1, rngs=rngs)
 
-    def begin(self, local: Local, dims: int, network_gains: bool) -> tuple[Design, Array]:
+    def begin(self, local: Local, dims: int, network_gains: Array) -> tuple[Design, Array]:
         strongest_first = local.h[:, jnp.argsort(-local.gain[local.rrh])]
         own = local.rrh if self.copies > 1 else 0
         mlp = jax.tree.map(lambda weights: weights[own], self.initial)

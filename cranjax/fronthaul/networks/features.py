@@ -1,0 +1,111 @@
+"""What the compact networks read: real numbers of order 1 that no symmetry of the problem changes.
+
+`network_gains` is 1 or 0. It switches every feature that comes from other radio heads' gains.
+"""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Inexact
+
+from cranjax.core.method import Local
+from cranjax.fronthaul.methods.local import chosen_users, heard_elsewhere
+from cranjax.linalg import energy, inverse_root
+
+OF_GAINS, OF_SIZES, OF_ROWS, OF_GRADIENT = 11, 3, 4, 7
+
+Rows = Inexact[Array, "dim user"]
+
+
+def presence(local: Local) -> Float[Array, "user 1"]:
+    gain = len(local.h) * local.gain[local.rrh, :, None]
+    return gain / (1 + gain)
+
+
+def of_gains(local: Local, dims: int, network_gains: Array) -> Float[Array, "user feature"]:
+    """How each user stands at this radio head, and how well the others cover it."""
+    gains = len(local.h) * local.gain
+    gain, elsewhere = gains[local.rrh], heard_elsewhere(local)
+    rank = (gain > gain[:, None]).sum(1, dtype=gain.dtype)
+    last_chosen = gain[chosen_users(gain, dims)[-1]]
+    here = [
+        _level(gain),
+        _level(energy(local.h, 0)[0]),
+        (rank < dims).astype(gain.dtype),
+        dims / (dims + rank),
+        _level(gain) - _level(last_chosen),
+        gain / (1 + gain.sum()),
+    ]
+    share = gains / (1 + gains.sum(1, keepdims=True))  # of each radio head's received power
+    network = [
+        _level(elsewhere),
+        gain / (1 + gain + elsewhere),
+        1 / (1 + (gains > gain).sum(0, dtype=gain.dtype)),
+        jnp.log(share.sum(0) - share[local.rrh] + 0.01) / 2,
+        jnp.ones_like(gain),
+    ]
+    return jnp.stack(here + [feature * network_gains for feature in network], 1)
+
+
+def of_sizes(local: Local, dims: int, network_gains: Array) -> Float[Array, " feature"]:
+    """The antennas, and the load on them and on the network's dimensions."""
+    antennas, heard = len(local.h), 1 + presence(local).sum()
+    active = (local.gain.sum(1) > 0).sum(dtype=heard.dtype)
+    ratios = jnp.stack(
+        [jnp.full_like(heard, antennas / 16), heard / antennas, heard / (1 + active * dims)]
+    )
+    return jnp.log(jnp.clip(ratios, 1 / 4, 5)).at[-1].multiply(network_gains)
+
+
+def of_rows(f: Rows, h: Array, leverage: Float[Array, " user"]) -> Float[Array, "user feature"]:
+    """How much of each user the present rows let through."""
+    passed = energy(f, 0)[0]
+    kept = passed / (1 + energy(h, 0)[0])
+    return jnp.stack([_level(passed), kept, leverage, passed / (1 + passed.sum())], 1)
+
+
+def of_gradient(
+    f: Rows, h: Array, gradient: Rows, unit: Rows, last_unit: Rows
+) -> Float[Array, "user feature"]:
+    """How hard the gradient pulls on each user, which way, and whether it did so last round."""
+    passed, pull = energy(f, 0)[0], energy(gradient, 0)[0]
+    outward = _inner(gradient, f, 0)
+    columns = [
+        _level(passed),
+        passed / (1 + energy(h, 0)[0]),
+        _level(1000 * pull),
+        2 * _level(100 * energy(unit, 0)[0]),
+        jnp.arcsinh(3 * outward) / 2,
+        outward * inverse_root(passed * pull + 1e-10),
+        3 * _inner(unit, last_unit, 0),
+    ]
+    return jax.lax.stop_gradient(jnp.stack(columns, 1))
+
+
+def of_directions_count(directions: int) -> int:
+    return 3 + 2 * directions
+
+
+def of_directions(
+    directions: Inexact[Array, "direction dim antenna"],
+    lengths: Float[Array, "direction dim 1"],
+    f: Rows,
+    gradient: Rows,
+    unit: Rows,
+) -> Float[Array, "dim feature"]:
+    """For each row: its strength, and each direction's length and angle to the first, dR/dW."""
+    columns = [
+        _level(energy(f)),
+        _level(100 * energy(gradient)),
+        len(f) / 2 * energy(unit),
+        _inner(directions, directions[0], -1).T,
+        jnp.log(lengths[..., 0] + 1e-4).T / 4,
+    ]
+    return jax.lax.stop_gradient(jnp.concatenate(columns, 1))
+
+
+def _level(power: Array) -> Array:
+    return jnp.log1p(jnp.minimum(power, 1e7)) / 4  # bounded, so no channel is far from those seen
+
+
+def _inner(a: Array, b: Array, axis: int) -> Array:
+    return (a * b.conj()).real.sum(axis)
