@@ -48,7 +48,9 @@ def arrange(
     sizes = {name: size for name, size in sizes.items() if name in stacked}
     target = " ".join(name if name in names else "1" for name in wanted)
     try:
-        return einops.rearrange(array.reshape(shape[: len(groups)]), f"{pattern} -> {target}", **sizes)
+        return einops.rearrange(
+            array.reshape(shape[: len(groups)]), f"{pattern} -> {target}", **sizes
+        )
     except einops.EinopsError as error:
         fix = "give the antennas per radio head with --antennas" if stacked else "check --layout"
         given = f" with --antennas={next(iter(sizes.values()))}" if sizes else ""

@@ -41,12 +41,16 @@ class ChannelFile:
         self.drops, self.draws_per_drop = len(h), math.prod(h.shape[1:3])
         self.draws, self.shape = self.drops * self.draws_per_drop, h.shape[3:]
         self.sizes = dict(zip(axes.names, self.shape, strict=True))
-        self.antenna_axes = tuple(axes.names.index(name) - len(self.shape) for name in axes.antennas)
+        self.antenna_axes = tuple(
+            axes.names.index(name) - len(self.shape) for name in axes.antennas
+        )
         self.gain_is_estimated = "gain" not in self.arrays or self.variable == "gain"
         if h.size == 0:
             raise InputError(f"{self._owner} is empty")
         if self.draws > MAX_DRAWS:
-            raise InputError(f"{self.name} has {self.draws:,} draws, but the limit is {MAX_DRAWS:,}")
+            raise InputError(
+                f"{self.name} has {self.draws:,} draws, but the limit is {MAX_DRAWS:,}"
+            )
         if antennas not in (None, self.sizes[axes.antennas[-1]]):
             raise InputError(f"--antennas={antennas}, but {self}; check --layout")
 
@@ -67,13 +71,14 @@ class ChannelFile:
 
     def check(self, snr: float) -> None:
         """Refuses values and units that would make every result meaningless."""
-        peak_db = 10 * (math.log10(self._survey[0]) + math.log10(snr))
+        peak_db = 10 * (math.log10(self.peak_power) + math.log10(snr))
         if not MIN_SNR_DB <= peak_db <= MAX_SNR_DB:
             cause = "lack path loss" if peak_db > 0 else "be powers instead of amplitudes"
             raise InputError(
                 f"the strongest link in {self.name} is {peak_db:+.0f} dB over the noise at "
                 f"--snr_db={10 * math.log10(snr):.1f}, which is not plausible; its channels may "
-                f"{cause}, or be in other units, so set --snr_db to match (0 if already over the noise)"
+                f"{cause}, or be in other units, so set --snr_db to match "
+                "(0 if they are already divided by the noise)"
             )
         if self.gain_is_estimated:
             return
@@ -85,6 +90,11 @@ class ChannelFile:
                 f"gain in {self.name} is typically {ratio:.3g} times the mean of |h|^2; give it "
                 "as a linear power in the units of h, or leave it out to have it estimated"
             )
+
+    @property
+    def peak_power(self) -> float:
+        """The largest mean of |h|^2 over one link's antennas."""
+        return self._survey[0]
 
     @property
     def digest(self) -> str:
@@ -146,7 +156,9 @@ class ChannelFile:
     def _h(self) -> np.ndarray:
         """[drop, symbol, subcarrier, *shape], not yet read."""
         wanted = (*DRAW_AXES, *self.axes.names)
-        return arrange(self.arrays[self.variable](), self.pattern, wanted, self._owner, **self._split)
+        return arrange(
+            self.arrays[self.variable](), self.pattern, wanted, self._owner, **self._split
+        )
 
     def _measured(self, drops: np.ndarray) -> np.ndarray:
         return _power(_numbers(self._h()[drops]), (1, 2, *self.antenna_axes))

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-_COMPILED: set[int] = set()  # hashes of the calls seen, which keep no weights alive
+_COMPILED: set[tuple] = set()  # the functions and argument types seen so far
 
 
 class Stopwatch:
@@ -17,7 +17,7 @@ class Stopwatch:
 
     def __call__(self, name: str, jitted: Any, *args: Any) -> Any:
         leaves, structure = jax.tree.flatten(jax.block_until_ready(args))
-        signature = hash((jitted, structure, *map(jax.typeof, leaves)))
+        signature = (jitted, structure, *map(jax.typeof, leaves))
         if signature not in _COMPILED:
             jitted.lower(*args).compile()  # fills the cache that the call below reads
             _COMPILED.add(signature)

@@ -6,15 +6,16 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import numpy as np
 
 from cranjax.channels.files import ChannelFile, open_channels
-from cranjax.channels.source import Simulated, Source, Stream, draw_keys
+from cranjax.channels.source import Simulated, Source, Stream
+from cranjax.core.threads import single_threaded_blas
 from cranjax.evaluation.chunks import Chunk, Refaded, chunk_size, chunks, precision
 from cranjax.evaluation.declared import Designs, declared_designs
 from cranjax.evaluation.results import FORMAT_VERSION, Results
-from cranjax.evaluation.system import Context, Outcome, Runner, system_of
+from cranjax.evaluation.system import Context, Outcome, Runner, draw_shape, system_of
 from cranjax.evaluation.tally import Tally
+from cranjax.settings.commands import command_line, entry_text, nearest_scenario
 from cranjax.settings.entries import Methods
 from cranjax.settings.options import InputError
 from cranjax.settings.requests import EvaluationRequest
@@ -66,7 +67,8 @@ class Comparison:
         self.system, self.seed = system_of(self.scenario), request.draws.seed
         self.draws = count_draws(request.draws.draws, self.file)
         self.source: Source = self.file or self._simulated(Stream.TEST)
-        self.context = Context(self.scenario, self._shape(), self._on_validation)
+        shape = self.file.shape if self.file else draw_shape(self.scenario)
+        self.context = Context(self.scenario, shape, self._on_validation)
         self.runners = {
             entry.label: (entry.name, self.system.build(entry, self.context))
             for entry in request.entries
@@ -79,13 +81,19 @@ class Comparison:
         if not self.runners and not self.declared:
             raise InputError("there is nothing to compare; name a method in --methods")
         self.size = chunk_size(self.system.entries_per_draw(self.context), self.draws)
-        name = scenario if isinstance(scenario, str) else None
-        self.about = self._about(name, request)
+        name, changes = nearest_scenario(scenario)
+        listed = ",".join(entry_text(entry, request.common) for entry in request.entries)
+        flags = {"scenario": name, "methods": listed, "channels": channels, "designs": designs}
+        command = command_line("evaluate", flags | changes | settings)
+        self.about = self._about(name, request) | {"command": command}
 
+    @single_threaded_blas()
     def run(self, watch: Watcher | None = None) -> Results:
         tallies = [Tally(label, name, runner) for label, (name, runner) in self.runners.items()]
         nothing: Any = None
-        tallies += [Tally(label, "declared", Runner(nothing, {}, "declared")) for label in self.declared]
+        tallies += [
+            Tally(label, "declared", Runner(nothing, {}, "declared")) for label in self.declared
+        ]
         key, done, in_double = Stream.NOISE.key(self.seed), 0, 0
         for chunk in chunks(self.system, self.scenario, self.source, key, self.draws, self.size):
             in_double += chunk.count * chunk.double
@@ -107,12 +115,6 @@ class Comparison:
     def _simulated(self, stream: Stream) -> Simulated:
         return Simulated(self.system.sample, self.scenario, stream.key(self.seed))
 
-    def _shape(self) -> tuple[int, ...]:
-        if self.file:
-            return self.file.shape
-        keys = jax.eval_shape(lambda: draw_keys(jax.random.key(0), np.arange(1)))
-        return jax.eval_shape(lambda keys: self.system.sample(keys, self.scenario), keys).h.shape[1:]
-
     def _on_validation(self, function: Callable[[Any], Any]) -> list[Any]:
         def on(chunk: Chunk) -> Any:
             with precision(chunk.double):
@@ -131,7 +133,7 @@ class Comparison:
         noise = jax.random.fold_in(key, 2**32 - 1)
         return list(chunks(self.system, self.scenario, source, noise, draws, self.size))
 
-    def _about(self, name: str | None, request: EvaluationRequest) -> dict[str, Any]:
+    def _about(self, name: str, request: EvaluationRequest) -> dict[str, Any]:
         file = self.file and {
             "name": self.file.name,
             "variable": self.file.variable,
@@ -161,5 +163,7 @@ class Comparison:
 
 def count_draws(asked: int | None, file: ChannelFile | None) -> int:
     if file and asked and asked > file.draws:
-        raise InputError(f"--draws={asked}, but {file.name} has {file.draws}; use that many or fewer")
+        raise InputError(
+            f"--draws={asked}, but {file.name} has {file.draws}; use that many or fewer"
+        )
     return asked or (file.draws if file else DEFAULT_DRAWS)

@@ -14,7 +14,7 @@ from cranjax.settings.fronthaul import MethodSettings
 ROUNDS = 4
 SUBSPACE_ROUNDS = 1
 ROWS_PER_DIM = {"sketch": 4.5, "subspace": 5}
-CENTRAL_STEPS = {"sketch": 60, "subspace": 60, "global": 300}
+CENTRAL_STEPS = {"sketch": 60, "subspace": 60, "global": 400}
 
 Details = dict[str, Any]
 
@@ -29,7 +29,9 @@ def protocol(name: str, settings: MethodSettings, context: Context) -> tuple[Met
         return local.local_method(design), details
     model, details = _model(settings, context, needs_gru=True)
     rounds = _rounds(settings)
-    method = learned.meta_gru(model, scenario.problem, scenario.dims, rounds, settings.network_gains)
+    method = learned.meta_gru(
+        model, scenario.problem, scenario.dims, rounds, settings.network_gains
+    )
     return method, details | {"rounds": rounds}
 
 
@@ -51,14 +53,16 @@ def _local(name: str, settings: MethodSettings, context: Context) -> tuple[Bound
     dims = context.scenario.dims
     if name == "local-dnn":
         model, details = _model(settings, context)
-        return bind(learned.local_dnn, model, dims=dims, network_gains=settings.network_gains), details
+        return bind(learned.local_dnn, model, settings.network_gains, dims=dims), details
     if name == "local-mmse":
         regulariser = settings.regulariser or local.default_regulariser(context.scenario.antennas)
         return bind(local.local_mmse, regulariser, dims=dims), {"regulariser": regulariser}
     return bind({"evd": local.evd, "modified-evd": local.modified_evd}[name], dims=dims), {}
 
 
-def _model(settings: MethodSettings, context: Context, needs_gru: bool = False) -> tuple[Any, Details]:
+def _model(
+    settings: MethodSettings, context: Context, needs_gru: bool = False
+) -> tuple[Any, Details]:
     # Flax and Orbax are slow to import, and only the learned methods need them.
     from cranjax.training.checkpoints import PRETRAINED, load_checkpoint
     from cranjax.training.fronthaul import check_fit

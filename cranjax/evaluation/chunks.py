@@ -74,5 +74,7 @@ class Refaded:
     def read(self, numbers: Int[np.ndarray, " draw"]) -> Channels:
         h, gain = self.file.read(numbers * self.file.draws_per_drop % self.file.draws)
         kind = np.complex64 if np.iscomplexobj(h) else np.float32
-        fading = jax.vmap(lambda key: gaussian(key, h.shape[1:], kind))(draw_keys(self.key, numbers))
+        fading = jax.vmap(lambda key: gaussian(key, h.shape[1:], kind))(
+            draw_keys(self.key, numbers)
+        )
         return Channels(np.sqrt(np.expand_dims(gain, self.antenna_axes)) * np.asarray(fading), gain)

@@ -43,7 +43,9 @@ def blaming(entry: Entry) -> Iterator[None]:
         raise
     except Exception as error:
         ours = (str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<")
-        theirs = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)]
+        theirs = [
+            f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)
+        ]
         where = f" at {Path(theirs[-1].filename).name}:{theirs[-1].lineno}" if theirs else ""
         reason = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
         if isinstance(error, jax.errors.JAXTypeError):

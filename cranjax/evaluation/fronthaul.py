@@ -74,7 +74,9 @@ def _tuned(entry: Entry, context: Context) -> Runner:
 
 def _custom(entry: Entry, custom: Any, context: Context) -> Runner:
     scenario = context.scenario
-    method = custom if isinstance(custom, Method) else local_method(bind(custom, dims=scenario.dims))
+    method = (
+        custom if isinstance(custom, Method) else local_method(bind(custom, dims=scenario.dims))
+    )
     draws = jax.eval_shape(
         lambda channels: prepare(draw_keys(Stream.TEST.key(0), np.arange(1)), channels, scenario),
         blank(context),
@@ -106,7 +108,9 @@ def _custom(entry: Entry, custom: Any, context: Context) -> Runner:
 @jax.jit
 def _knows_f(w: Array, h: Array, output: Any) -> Array | bool:
     f = matmul(orthonormal_rows(w), h)
-    return getattr(output, "shape", None) == f.shape and ~(abs(output - f) > 1e-3 * abs(h).max()).any()
+    return (
+        getattr(output, "shape", None) == f.shape and ~(abs(output - f) > 1e-3 * abs(h).max()).any()
+    )
 
 
 def _run_and_score(

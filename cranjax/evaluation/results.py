@@ -31,7 +31,7 @@ def estimate(values: Float[np.ndarray, " draw"], draws_per_drop: int = 1) -> Est
     return Estimate(float(values.mean()), float(special.stdtrit(drops - 1, 0.975) * error))
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Results:
     """Each dict is keyed by the methods' labels, in the order that they were given.
 

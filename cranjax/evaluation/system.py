@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
@@ -58,10 +59,18 @@ def system_of(scenario: Any) -> System:
     return importlib.import_module(f"cranjax.evaluation.{scenario.system}").SYSTEM
 
 
+def draw_shape(scenario: Any) -> tuple[int, ...]:
+    """The shape of one draw of the scenario's own channels."""
+    sample = system_of(scenario).sample
+    return jax.eval_shape(lambda: sample(jax.random.key(0)[None], scenario)).h.shape[1:]
+
+
 def blank(context: Context, draws: int = 1) -> Channels:
     """Channels of the right shape and field, for finding faults without running anything."""
     axes = context.scenario.axes
-    links = [n for n, name in zip(context.shape, axes.names, strict=True) if name not in axes.antennas]
+    links = [
+        n for n, name in zip(context.shape, axes.names, strict=True) if name not in axes.antennas
+    ]
     real = getattr(context.scenario, "field", "complex") == "real"
     h = np.zeros((draws, *context.shape), np.float32 if real else np.complex64)
     return Channels(h, np.zeros((draws, *links), np.float32))

@@ -17,7 +17,9 @@ def distortion_of(bits: Int[Array, "rrh dim"], f: Effective, problem: Problem) -
     return jnp.asarray(quantisers.table(problem.quantiser).distortion, f.real.dtype)[bits - 1]
 
 
-def allocate(f: Effective, clusters: Clusters, problem: Problem, scope: str) -> Int[Array, "rrh dim"]:
+def allocate(
+    f: Effective, clusters: Clusters, problem: Problem, scope: str
+) -> Int[Array, "rrh dim"]:
     """At least one bit for each dimension, and `problem.bits` on average.
 
     The average is over each radio head if `scope` is "dims", and over all of them if "rrhs".

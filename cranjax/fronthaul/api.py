@@ -98,7 +98,9 @@ def _inexact(array: Any) -> Array:
     return array.astype(jnp.result_type(array, jnp.float32))
 
 
-def _each_draw(function: Callable, result: str, f: F, clusters: Clusters, amplitude: Scalar) -> Array:
+def _each_draw(
+    function: Callable, result: str, f: F, clusters: Clusters, amplitude: Scalar
+) -> Array:
     f, clusters = _inexact(f), jnp.asarray(clusters)
     fits = f.ndim >= 3 and clusters.ndim >= 2 and clusters.shape[-2] == f.shape[-1]
     if not fits or not 1 <= clusters.shape[-1] <= f.shape[-3]:

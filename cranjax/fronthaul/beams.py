@@ -96,7 +96,7 @@ def _shared(f: Array, clusters: Array) -> tuple[Rows, Projector]:
 
 
 def _complement(blocks: list[Inexact[Array, "user dim row"]]) -> Callable[[Array, int], Array]:
-    """The map that removes from row n, in so many passes, the span of the rows in `blocks[:][n]`."""
+    """The map that removes from each user's row, in so many passes, the span of its blocks."""
     rows = [block[:, k] for block in blocks for k in range(block.shape[1])]
     if len(rows) > UNROLLED_ROWS + 2:
         span = adjoint(jnp.linalg.qr(adjoint(jnp.concatenate(blocks, 1)))[0])
@@ -112,7 +112,9 @@ def _per_user(f: Array, clusters: Array) -> tuple[Rows, Projector]:
     """Each user factorises its own cluster's rows."""
     rrhs, dims, users = f.shape
     user = jnp.arange(users)
-    inside = (clusters[:, :, None] * dims + jnp.arange(dims, dtype=clusters.dtype)).reshape(users, -1)
+    inside = (clusters[:, :, None] * dims + jnp.arange(dims, dtype=clusters.dtype)).reshape(
+        users, -1
+    )
     stacked = f.reshape(-1, users)
     q = regularised_qr(adjoint(stacked[inside]))
     heard = stacked[inside, user[:, None]].conj()

@@ -13,7 +13,9 @@ def fronthaul_load(scenario: Scenario, signalling_bits: int, rate: float) -> dic
     if scenario.bits is None or signalling_bits == 0:  # or nothing uses the fronthaul
         return {}
     components = scenario.dims * (2 if scenario.field == "complex" else 1)
-    data = scenario.bandwidth_hz * components * bits_per_component(scenario.quantiser, scenario.bits)
+    data = (
+        scenario.bandwidth_hz * components * bits_per_component(scenario.quantiser, scenario.bits)
+    )
     signalling = signalling_bits * scenario.bandwidth_hz / scenario.coherence_symbols
     figures = {"fronthaul_bit_per_s": data + signalling, "signalling_bit_per_s": signalling}
     if scenario.fronthaul_gbps is not None:

@@ -52,6 +52,6 @@ def optimise(
 
 
 def _tangent(gradient: Mixing, mixing: Mixing) -> Mixing:
-    """The part that keeps rows orthonormal. Turning them within their span matters to quantisers."""
+    """What keeps the rows orthonormal. Quantisers care how they turn within their span."""
     overlap = matmul(gradient, adjoint(mixing))
     return gradient - matmul((overlap + adjoint(overlap)) / 2, mixing)

@@ -84,9 +84,7 @@ def _send_gradient(central: Central, known: Known | None, reports: Array, *, ter
     return Reply(gradient, reply.state, reply.gradients + 1)
 
 
-def _send_mixing(
-    central: Central, known: Known | None, reports: Array, *, terms: Terms
-) -> Reply:
+def _send_mixing(central: Central, known: Known | None, reports: Array, *, terms: Terms) -> Reply:
     if known is None:
         rrhs, users = central.gain.shape
         blank = jnp.zeros((rrhs, terms.rows, users), reports.dtype)
@@ -96,7 +94,9 @@ def _send_mixing(
         reported = jnp.concatenate([known.reported, reports], 1)
         start = jnp.pad(known.mixing, ((0, 0), (0, 0), (0, reports.shape[1])))
     heat = 1.0 if known is None else REFINING_HEAT
-    mixing, gradients = optimise(start, reported, central.clusters, terms.problem, terms.steps, heat)
+    mixing, gradients = optimise(
+        start, reported, central.clusters, terms.problem, terms.steps, heat
+    )
     return Reply(mixing, Known(reported, mixing), gradients)
 
 

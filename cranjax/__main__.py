@@ -1,0 +1,3 @@
+from cranjax.cli.main import main
+
+main()

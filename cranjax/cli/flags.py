@@ -1,0 +1,157 @@
+"""Each command's flags, derived from the fields of the settings that it takes."""
+
+import dataclasses
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from absl import flags
+
+from cranjax.settings import SCENARIOS, InputError
+from cranjax.settings.options import Options, option
+from cranjax.settings.runs import DrawSettings, FileSettings
+
+
+@dataclasses.dataclass(frozen=True)
+class Own(Options):
+    """Flags that the commands read themselves. All others go to the library by name."""
+
+    scenario: str = option("m32-uplink", "the network", choices=tuple(SCENARIOS))
+    methods: str | None = option(
+        None, "entries [LABEL=]NAME[:SETTING=VALUE], where NAME may be FILE.py:FUNCTION"
+    )
+    method: str | None = option(None, "the learned method (the scenario's main one)")
+    channels: str | None = option(None, "a .npy, .npz or .mat file of your own channels")
+    designs: str | None = option(None, "a file of designs made elsewhere, to score as well")
+    budget: int | None = option(None, "name the best method within this many entries", low=1)
+    over: str | None = option(None, "the scenario field or method setting to vary")
+    values: tuple[str, ...] | None = option(None, "its values, separated by commas")
+    out: str | None = option(None, "where to write")
+    overwrite: bool = option(False, "replace earlier results in --out")
+    mat: bool = option(False, "save results and designs as MATLAB files too")
+    distributed: bool = option(False, "join the other processes of a Slurm, MPI or TPU job")
+    coordinator: str | None = option(None, "HOST:PORT of process 0, outside such a job")
+    processes: int | None = option(None, "how many processes join --coordinator", low=1)
+    process: int | None = option(None, "this process's number among them", low=0)
+
+
+class Command(NamedTuple):
+    usage: str
+    summary: str
+    own: str  # the names of its `Own` flags
+    groups: Sequence[tuple[str, type[Options]]] = ()
+
+
+def _of_each_system(title: str, attribute: str | None) -> list[tuple[str, type[Options]]]:
+    kinds = {s.system: getattr(s, attribute) if attribute else type(s) for s in SCENARIOS.values()}
+    return [(f"{title} ({system})", kind) for system, kind in kinds.items()]
+
+
+_SCENARIO = _of_each_system("Scenario", None)
+_FILE = [("Reading --channels", FileSettings)]
+_DRAWS = [("Draws", DrawSettings)]
+_COMPARING = [*_DRAWS, *_FILE, *_of_each_system("Methods", "method_settings"), *_SCENARIO]
+_MANY = "distributed coordinator processes process"
+
+COMMANDS = {
+    "evaluate": Command(
+        "--scenario=NAME --methods=A,B [--channels=FILE] --out=DIR",
+        "Compare methods on the same draws.",
+        f"scenario methods channels designs out overwrite mat {_MANY}",
+        _COMPARING,
+    ),
+    "frontier": Command(
+        "--scenario=NAME [--budget=ENTRIES] --out=DIR",
+        "Show rate against signalling, round trips and compute for every method.",
+        f"scenario budget channels out overwrite mat {_MANY}",
+        _COMPARING,
+    ),
+    "sweep": Command(
+        "--scenario=NAME --methods=A,B --over=SETTING --values=X,Y --out=DIR",
+        "Compare methods at each value of one setting.",
+        f"scenario methods over values channels out overwrite mat {_MANY}",
+        _COMPARING,
+    ),
+    "train": Command(
+        "--scenario=NAME --method=NAME [--channels=FILE] --out=DIR",
+        "Train or fine-tune a learned method. The same command resumes it.",
+        f"scenario method channels out {_MANY}",
+        [*_of_each_system("Training", "training_settings"), *_FILE, *_SCENARIO],
+    ),
+    "plot": Command("DIR... --out=DIR", "Merge saved runs and redraw them.", "out overwrite"),
+    "inspect": Command(
+        "FILE [--layout=LAYOUT]",
+        "Show a file's arrays, sizes, gains and SNR.",
+        "scenario",
+        [*_FILE, *_SCENARIO],
+    ),
+    "generate": Command(
+        "--scenario=NAME --draws=N --out=FILE",
+        "Write a scenario's channels to a .npz or .mat file.",
+        "scenario out overwrite",
+        [*_DRAWS, *_SCENARIO],
+    ),
+}
+
+
+class Arguments(NamedTuple):
+    own: Own
+    settings: dict[str, Any]  # the other flags that were given, still as text
+    paths: list[str]
+
+
+def parse(name: str, words: Sequence[str]) -> Arguments:
+    registry = flags.FlagValues()
+    for field in {f.name: f for _, fields in _sections(name) for f in fields}.values():
+        define: Any = flags.DEFINE_bool if field.type is bool else flags.DEFINE_string
+        define(field.name, None, field.metadata["help"], flag_values=registry)
+    try:
+        paths = registry([name, *words])[1:]
+    except flags.Error as error:
+        raise InputError(f"{str(error).rstrip(' ?.')}; see `cranjax {name} --help`") from None
+    given = {key: value for key, value in registry.flag_values_dict().items() if value is not None}
+    own = {key: given.pop(key) for key in Own.names() if key in given}
+    if paths and name not in ("plot", "inspect"):
+        raise InputError(f"unexpected argument '{paths[0]}'; flags are written --name=value")
+    return Arguments(Own(**own), given, paths)
+
+
+def overview() -> str:
+    lines = [f"  {name:10}{command.summary}" for name, command in COMMANDS.items()]
+    return "\n".join(
+        [
+            "cranjax: fronthaul compression and limited-feedback beamforming, in JAX",
+            "\nUsage: cranjax COMMAND [flags] [--flagfile=FILE]\n",
+            *lines,
+            "\n`cranjax COMMAND --help` lists a command's flags. To start:",
+            "  cranjax evaluate --scenario=m32-uplink --methods=evd,meta-gru,sketch --out=runs/a",
+        ]
+    )
+
+
+def manual(name: str) -> str:
+    lines = [f"Usage: cranjax {name} {COMMANDS[name].usage}", "", COMMANDS[name].summary]
+    for title, fields in _sections(name):
+        lines += ["", f"{title}:"]
+        for field in fields:
+            choices = field.metadata["choices"]
+            text = field.metadata["help"] + (f": {' | '.join(choices)}" if choices else "")
+            if field.default is not None and not title.startswith("Scenario"):
+                text += f" ({field.default})"
+            lines += _wrapped(f"--{field.name}", text)
+    if "methods" in COMMANDS[name].own:
+        lines += ["", "Methods:"]
+        for system, methods in {s.system: s.methods for s in SCENARIOS.values()}.items():
+            lines += _wrapped(system, " ".join(methods))
+    return "\n".join(lines)
+
+
+def _wrapped(term: str, text: str) -> list[str]:
+    indents = {"initial_indent": f"  {term:23}", "subsequent_indent": " " * 25}
+    return textwrap.wrap(text, 100, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+
+
+def _sections(name: str) -> list[tuple[str, Sequence[dataclasses.Field]]]:
+    command = COMMANDS[name]
+    own = [field for field in dataclasses.fields(Own) if field.name in command.own.split()]
+    return [("Flags", own), *((title, dataclasses.fields(kind)) for title, kind in command.groups)]
