@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from cranjax.settings import fronthaul
+from cranjax.settings import feedback, fronthaul
 from cranjax.settings.options import InputError, choose
 
 __all__ = ["SCENARIOS", "InputError", "scenario"]
 
-SCENARIOS: dict[str, Any] = {**fronthaul.SCENARIOS}
+SCENARIOS: dict[str, Any] = {**fronthaul.SCENARIOS, **feedback.SCENARIOS}
 
 
 def scenario(name: str, **overrides: Any) -> Any:

@@ -1,0 +1,209 @@
+"""Runs and scores the limited-feedback methods."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from einops import rearrange
+from jaxtyping import Array, Float
+
+from cranjax.channels import multicell
+from cranjax.channels.source import Stream, draw_keys
+from cranjax.core import driver, mesh
+from cranjax.core.driver import Cost
+from cranjax.core.method import Method, bind
+from cranjax.core.stopwatch import Stopwatch
+from cranjax.evaluation.custom import blaming, load_custom
+from cranjax.evaluation.system import Context, Outcome, Runner, System, blank
+from cranjax.evaluation.tuning import best_step_size
+from cranjax.feedback import references
+from cranjax.feedback.bits import LevelScale
+from cranjax.feedback.draws import alone_db, median_db, prepare
+from cranjax.feedback.level_code import LevelCode
+from cranjax.feedback.rates import multicell_rates, utility
+from cranjax.feedback.scheme import Scheme, User
+from cranjax.feedback.tree_code import TreeCode
+from cranjax.feedback.wmmse import within_budget
+from cranjax.feedback.zero_forcing import zero_forcing
+from cranjax.settings.entries import Entry
+from cranjax.settings.feedback import LEARNED_METHODS, MethodSettings, Scenario
+from cranjax.settings.fronthaul import linear
+from cranjax.settings.options import InputError
+
+ITERATIONS = {"perfect-csi": 10, "rvq-wmmse": 20, "coordinated-wmmse": 20}
+LEAKAGES = (0.0, 1e-3, 1e-2)  # that tuning tries for rvq-wmmse
+# Rates are accurate in float32 until a leak 140 dB below the signal nears the noise.
+FLOAT32_PEAK_SNR = 1e12
+
+Details = dict[str, Any]
+
+
+def _build(entry: Entry, context: Context) -> Runner:
+    scenario, name, settings = context.scenario, entry.name, entry.settings
+    if (custom := load_custom(entry)) is not None:
+        return Runner(functools.partial(_run, _custom(entry, custom, context)), {})
+    if name in LEARNED_METHODS:
+        return _learned(name, settings, scenario)
+    if name == "coordinated-wmmse":
+        iterations = settings.iterations or ITERATIONS[name]
+        method = references.coordinated(scenario.cells, iterations, scenario.fair)
+        return Runner(functools.partial(_run, method), {"iterations": iterations}, "reference")
+    return _baseline(name, settings, context)
+
+
+def _learned(name: str, settings: MethodSettings, scenario: Scenario) -> Runner:
+    # Orbax is slow to import, and only the learned methods need it.
+    from cranjax.training.feedback import trained_model
+
+    model, about = trained_model(name, scenario, settings.checkpoint)
+    scheme = Scheme(bind(type(model).report, model), bind(type(model).precode, model))
+    details = {"checkpoint": settings.checkpoint, "architecture": about["model"]["architecture"]}
+    return Runner(functools.partial(_run, scheme.method(scenario.cells)), details)
+
+
+def _baseline(name: str, settings: MethodSettings, context: Context) -> Runner:
+    """An untrained method. The first chunk waits for it to be fitted to validation draws."""
+    scenario = context.scenario
+    details = _baseline_details(name, settings, scenario)
+
+    def method(**trial: float) -> Method:
+        return _baseline_scheme(name, details | trial, scenario).method(scenario.cells)
+
+    def value(**trial: float) -> float:
+        def on(users: User) -> np.ndarray:
+            return mesh.gather(_run(method(**trial), users, Stopwatch()).rates[-1])
+
+        return float(utility(np.stack(context.on_validation(on)), scenario.fair).mean())
+
+    def best_noise(leakage: float) -> dict[str, float]:
+        def noise(signal_scale: float) -> dict[str, float]:
+            noise_db = round(10 * math.log10(1 / signal_scale), 2)
+            return {"assumed_noise_db": noise_db} | ({"leakage": leakage} if leakage else {})
+
+        return noise(best_step_size(lambda scale: value(**noise(scale))))
+
+    def run(users: User, stopwatch: Stopwatch) -> Outcome:
+        if details.get("median_db", 0) is None:
+            details["median_db"] = median_db(mesh.gather(context.on_validation(alone_db)))
+        if details.get("assumed_noise_db", 0) is None:
+            trials = map(best_noise, LEAKAGES if name == "rvq-wmmse" else (0.0,))
+            details.update(max(trials, key=lambda trial: value(**trial)))
+        outcome = _run(method(), users, stopwatch)
+        if name in ("rvq-wmmse", "best-user"):  # they send a codeword itself, not its B-bit index
+            bits = scenario.feedback_bits
+            return outcome._replace(costs=[Cost(entries=bits, bits=bits)])
+        return outcome
+
+    return Runner(run, details, "counted" if name == "zero-forcing" else "reference")
+
+
+def _baseline_details(name: str, settings: MethodSettings, scenario: Scenario) -> Details:
+    """The settings in force, with None for those that validation draws will decide."""
+    noise = {"assumed_noise_db": settings.assumed_noise_db}
+    if name in ITERATIONS:
+        return noise | {"iterations": settings.iterations or ITERATIONS[name]}
+    bits, antennas = scenario.feedback_bits, settings.described_antennas or scenario.antennas
+    level_bits = settings.level_bits or min(3 if bits < 20 else 4, bits // 2)
+    if level_bits >= bits:
+        raise InputError(f"--level_bits={level_bits} leaves none of {bits} bits for the direction")
+    levels = {"level_bits": level_bits, "median_db": None}
+    if name == "best-user":
+        return levels
+    if antennas > scenario.antennas:
+        raise InputError(f"--described_antennas={antennas}, but a station has {scenario.antennas}")
+    return noise | levels | {"described_antennas": antennas}
+
+
+def _baseline_scheme(name: str, details: Details, scenario: Scenario) -> Scheme:
+    bits, fair = scenario.feedback_bits, scenario.fair
+    noise, leakage = linear(details.get("assumed_noise_db", 0)), details.get("leakage", 0.0)
+    if name == "perfect-csi":
+        return references.perfect_csi(noise, details["iterations"], fair)
+    if name == "rvq-wmmse":
+        return references.rvq_wmmse(noise, leakage, bits, details["iterations"], fair)
+    levels = LevelScale(details["level_bits"], details["median_db"] + 6 * (not fair), 7)
+    if name == "best-user":
+        return references.best_user(bits, levels)
+    antennas = (details["described_antennas"],) * 2**levels.bits
+    code = LevelCode(levels, TreeCode(bits - levels.bits, scenario.antennas), antennas)
+    return zero_forcing(noise, code, fair)
+
+
+def _custom(entry: Entry, custom: Scheme | Callable, context: Context) -> Method:
+    """A user's `Scheme`, or their function from the scenario to one, with its shapes checked."""
+    scenario = context.scenario
+    users = jax.eval_shape(
+        lambda channels: prepare(draw_keys(Stream.TEST.key(0), np.arange(1)), channels, scenario),
+        blank(context),
+    )
+    with blaming(entry):
+        scheme = custom if isinstance(custom, Scheme) else custom(scenario)
+        if not isinstance(scheme, Scheme):
+            raise InputError(f"the method {entry.label} must give a cranjax.Scheme")
+        sent = jax.eval_shape(scheme.report, jax.tree.map(_one_user, users))
+        if getattr(sent, "dtype", None) != jnp.bool_ or sent.size > scenario.feedback_bits:
+            raise InputError(
+                f"the method {entry.label} must report one array of at most "
+                f"{scenario.feedback_bits} booleans; change it or --feedback_bits"
+            )
+        method = scheme.method(scenario.cells)
+        v = jax.eval_shape(lambda users: _drive(method, users).output, users)
+    _, *wanted = _design_shape(context)
+    shape = list(getattr(v, "shape", ())[2:])
+    if len(shape) != 3 or shape[:2] != wanted[:2] or shape[2] > wanted[2]:
+        raise InputError(
+            f"the method {entry.label} gives precoders of shape {shape}, but they must be "
+            f"[user, tx, rx] = {wanted}"
+        )
+    return method
+
+
+def _one_user(x: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(x.shape[3:], x.dtype)
+
+
+def _drive(method: Method, users: User, stopwatch: Stopwatch | None = None) -> driver.Trace:
+    return driver.run(method, _in_a_row(users), None, None, stopwatch=stopwatch)
+
+
+@jax.jit
+def _in_a_row(users: User) -> User:
+    return jax.tree.map(lambda x: jax.lax.collapse(x, 1, 3), users)
+
+
+def _run(method: Method, users: User, stopwatch: Stopwatch) -> Outcome:
+    trace = _drive(method, users, stopwatch)
+    v, rates = _score(trace.output, users)
+    return Outcome(v, [rates], trace.costs)
+
+
+@jax.jit
+def _score(v: Array, users: User) -> tuple[Array, Float[Array, "draw user"]]:
+    """The precoders that are sent, within their budget and with Nr streams, and their rates."""
+    h = users.links
+    v = jnp.pad(v.astype(h.dtype), [(0, 0)] * 4 + [(0, h.shape[-2] - v.shape[-1])])
+    v = within_budget(v)
+    return v, rearrange(multicell_rates(h, v), "draw cell user -> draw (cell user)")
+
+
+def _design_shape(context: Context) -> tuple[int, ...]:
+    cells, users, _, rx, tx = context.shape
+    return cells, users, tx, rx
+
+
+SYSTEM = System(
+    sample=multicell.sample,
+    prepare=prepare,
+    build=_build,
+    design_shape=_design_shape,
+    score=lambda v, users, context: _score(v, users)[1],
+    entries_per_draw=lambda context: context.scenario.entries_per_draw,
+    rate_label="Sum rate per cell",
+    rate_scale=lambda context: context.scenario.users_per_cell,
+    extras=lambda context, cost, rate: {},
+    float32_peak_snr=FLOAT32_PEAK_SNR,
+)

@@ -1,0 +1,1 @@
+"""Multi-cell downlink beamforming from B bits of feedback per user."""

@@ -1,0 +1,103 @@
+"""The paper's encoder and decoder: MLPs from one user's channel to B bits, and back."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+from einops import rearrange
+from flax import nnx
+from jaxtyping import Array, Bool, Complex, Float
+
+from cranjax.core.mlp import MLP, to_complex, to_real
+from cranjax.feedback.bits import decibels
+from cranjax.feedback.scheme import User, is_heard, unless_blocked
+from cranjax.linalg import abs2, normalise
+
+Features = Float[Array, "*batch feature"]
+Signs = Float[Array, "*batch user bit"]  # bits as -1 and +1
+
+_LEVEL_RANGE = 6.0  # in tens of dB from the median user, past which inputs saturate
+
+
+def to_features(channel: Complex[Array, "*batch rx tx"], median_db: float) -> Features:
+    """2 Nr Nt numbers of order 1, whatever the channel's gain.
+
+    A common phase changes no rate, so the first entry is turned real. The place of its imaginary
+    part then holds the level, in tens of dB over the median user's.
+    """
+    entries = rearrange(channel, "... rx tx -> ... (tx rx)")
+    size = entries.shape[-1]
+    direction = normalise(entries) * jnp.exp(-1j * jnp.angle(entries[..., :1]))
+    level = (decibels(abs2(entries).sum(-1)) - median_db) / 10
+    features = to_real(direction) * (2 * size) ** 0.5
+    return features.at[..., size].set(jnp.clip(level, -_LEVEL_RANGE, _LEVEL_RANGE))
+
+
+def from_features(features: Features) -> tuple[Complex[Array, "*batch entry"], Array]:
+    """The unit direction and the level that features stand for."""
+    size = features.shape[-1] // 2
+    return normalise(to_complex(features.at[..., size].set(0))), features[..., size]
+
+
+def straight_through(outputs: Array, slope: Float[Array, ""]) -> Array:
+    """The sign of the outputs, with the gradient of tanh(slope x outputs)."""
+    smooth = jnp.tanh(slope * outputs)
+    return jnp.where(outputs > 0, 1.0, -1.0) + smooth - jax.lax.stop_gradient(smooth)
+
+
+class NeuralFeedback(nnx.Module):
+    """One encoder that all users share. A subclass says how a station beamforms from the bits."""
+
+    def __init__(
+        self, bits: int, rx: int, tx: int, median_db: float, encoder: Sequence[int], rngs: nnx.Rngs
+    ) -> None:
+        self.rx, self.median_db = rx, median_db
+        self.encoder = MLP((2 * rx * tx, *encoder, bits), batch_norm=True, rngs=rngs)
+
+    def features(self, user: User) -> Features:
+        return to_features(user.channel(), self.median_db)
+
+    def report(self, user: User) -> Bool[Array, "*batch bit"]:
+        return unless_blocked(self.encoder(self.features(user)) > 0, user)
+
+    def precode(self, bits: Bool[Array, "*batch user bit"]) -> Complex[Array, "*batch user tx rx"]:
+        return self.beamform(jnp.where(bits, 1.0, -1.0), is_heard(bits))
+
+    def beamform(
+        self, signs: Signs, heard: Bool[Array, "*batch user"], training: bool = False
+    ) -> Complex[Array, "*batch user tx rx"]:
+        raise NotImplementedError
+
+
+class Autoencoder(NeuralFeedback):
+    """Adds one decoder that all users share, whose channels go to some form of WMMSE."""
+
+    def __init__(
+        self,
+        bits: int,
+        rx: int,
+        tx: int,
+        median_db: float,
+        encoder: Sequence[int],
+        decoder: Sequence[int],
+        noise_db: float,
+        *,
+        rngs: nnx.Rngs,
+    ) -> None:
+        super().__init__(bits, rx, tx, median_db, encoder, rngs)
+        self.decoder = MLP((bits, *decoder, 2 * rx * tx), batch_norm=True, rngs=rngs)
+        self.noise_level = nnx.Param(jnp.float32(noise_db / 100))  # assumed, in hundreds of dB
+        self.log_contrast = nnx.Param(jnp.float32(0))  # stretches the gaps between users' levels
+
+    def channels(
+        self, signs: Signs, heard: Bool[Array, "*batch user"], training: bool
+    ) -> Complex[Array, "*batch user rx tx"]:
+        """The decoded channels, over the noise that the station assumes."""
+        direction, level = from_features(self.decoder(signs, training))
+        level *= jnp.exp(self.log_contrast[...])
+        gain_db = self.median_db + 10 * level - 100 * self.noise_level[...]
+        # Far below the noise only ratios matter to WMMSE, so a cell is lifted clear of underflow.
+        strongest_db = jnp.where(heard, gain_db, -1e3).max(-1, keepdims=True)
+        gain_db = jnp.clip(gain_db + jnp.maximum(-25 - strongest_db, 0), -100, 70)
+        entries = direction * jnp.where(heard, 10 ** (gain_db / 20), 0)[..., None]
+        return rearrange(entries, "... (tx rx) -> ... rx tx", rx=self.rx)

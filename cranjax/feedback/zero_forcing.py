@@ -1,0 +1,59 @@
+"""Zero-forcing with greedy user selection, from B counted bits: a signal level and a direction."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Complex, Float, Int
+
+from cranjax.core.method import bind
+from cranjax.feedback.level_code import LevelCode
+from cranjax.feedback.rates import utility
+from cranjax.feedback.scheme import Scheme, is_heard
+from cranjax.feedback.tree_code import typical_error
+from cranjax.feedback.wmmse import ridge_inverse
+from cranjax.linalg import abs2, matmul, normalise, project_out
+
+# Exact zero-forcing has no beam for two users who sent the same codeword; this ridge has.
+_RIDGE = 1e-4
+
+
+def zero_forcing(noise: float, code: LevelCode, fair: bool) -> Scheme:
+    """Serves as many users, at equal power, as promise the most under this much `noise`."""
+    return Scheme(bind(LevelCode.write, code), bind(_precode, noise, code, fair=fair))
+
+
+def _precode(
+    noise: Float[Array, ""], code: LevelCode, bits: Bool[Array, "user bit"], *, fair: bool
+) -> Complex[Array, "user tx 1"]:
+    reports = jax.vmap(code.read)(bits)
+    directions = jnp.where(is_heard(bits)[:, None], reports.direction, 0)
+    gain = 10 ** (reports.level_db / 10) * reports.antennas / code.directions.size
+    error = typical_error(code.directions.bits, reports.antennas)
+    order = _greedy_order(jnp.sqrt(gain)[:, None] * directions, max(code.antennas))
+    chosen, gain, error = directions[order], gain[order], error[order]
+    spread = jnp.maximum(reports.antennas[order] - 1, 1)
+
+    def serve(count: Int[Array, ""]) -> tuple[Array, Array]:
+        rows = jnp.where(jnp.arange(len(order))[:, None] < count, chosen, 0)
+        beams = jnp.where(rows.any(-1, keepdims=True), ridge_inverse(rows / _RIDGE**0.5).T, 0)
+        beams = normalise(normalise(beams), (-2, -1))
+        heard = (gain * (1 - error))[:, None] * abs2(matmul(rows, beams.T))
+        own = jnp.eye(len(order), dtype=bool)
+        # The error in a codeword points anywhere, so each other beam meets an equal share of it.
+        leakage = gain * error / spread * (count - 1) / count + jnp.where(own, 0, heard).sum(-1)
+        return beams, utility(jnp.log2(1 + jnp.diag(heard) / (noise + leakage)), fair).sum()
+
+    beams, promise = jax.vmap(serve)(jnp.arange(1, len(order) + 1))
+    return jnp.zeros_like(directions).at[order].set(beams[jnp.argmax(promise)])[..., None]
+
+
+def _greedy_order(channels: Complex[Array, "user tx"], most: int) -> Int[Array, " chosen"]:
+    """Users in turn, each the strongest of those left once the earlier ones are projected out."""
+
+    def choose(left: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
+        rest, taken = left
+        best = jnp.argmax(jnp.where(taken, -1, abs2(rest).sum(-1)))
+        rest = project_out(rest, [normalise(rest[best])[None]], passes=1)
+        return (rest, taken.at[best].set(True)), best
+
+    nobody = jnp.zeros(len(channels), bool)
+    return jax.lax.scan(choose, (channels, nobody), length=min(len(channels), most))[1]

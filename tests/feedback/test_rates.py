@@ -1,0 +1,40 @@
+import jax
+import numpy as np
+import pytest
+
+from cranjax.feedback.rates import multicell_rates
+from tests.feedback import reference
+from tests.feedback.reference import rayleigh
+
+
+def network(seed, rx, spread_db, draws=6):
+    gain_db = np.random.default_rng(seed).uniform(0, spread_db, (draws, 3, 2, 3, 1, 1))
+    h = rayleigh(seed, draws, 3, 2, 3, rx, 4) * np.float32(10 ** (gain_db / 20))
+    return h, rayleigh(seed + 1, draws, 3, 2, 4, rx) / 3
+
+
+@pytest.mark.parametrize("rx", [1, 2])
+@pytest.mark.parametrize("spread_db", [0, 60, 120])
+def test_rates_match_float64(rx, spread_db):
+    h, v = network(spread_db, rx, spread_db)
+    expected = [reference.rates(*draw) for draw in zip(h, v, strict=True)]
+    np.testing.assert_allclose(multicell_rates(h, v), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("rx", [1, 2])
+def test_rates_do_not_depend_on_units(rx):
+    h, v = network(0, rx, 30)
+    np.testing.assert_allclose(
+        multicell_rates(h * 1e-6, v, snr=1e12), multicell_rates(h, v), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("rx", [1, 2])
+def test_a_blocked_user_has_no_rate_and_finite_gradients(rx):
+    h, v = network(1, rx, 30)
+    h[:, 0, 0] = 0
+    v[:, 1, 1] = 0
+    rates = multicell_rates(h, v)
+    np.testing.assert_allclose([rates[:, 0, 0], rates[:, 1, 1]], 0, atol=1e-6)
+    gradients = jax.jit(jax.grad(lambda h, v: multicell_rates(h, v).sum(), (0, 1)))(h, v)
+    assert all(np.isfinite(gradient).all() for gradient in gradients)
