@@ -13,6 +13,8 @@ from cranjax.reporting.tables import MARKS, csv_text
 CDF_POINTS = 201
 STEPPED = ("sketch", "subspace", "global")  # their earlier rounds are not designs to be used
 
+Points = Mapping[str, Sequence[tuple[float, float]]]  # (x, y) by method
+
 
 class Series(NamedTuple):
     label: str
@@ -29,6 +31,13 @@ class Chart(NamedTuple):
     y_label: str
     series: Sequence[Series]
     log_x: bool = False
+
+    def beside(self, published: Points) -> "Chart":
+        added = [
+            Series(f"{name}, published", name, [x for x, _ in xy], [y for _, y in xy], None, True)
+            for name, xy in published.items()
+        ]
+        return self._replace(series=[*self.series, *added])
 
     def as_csv(self) -> str:
         points = [

@@ -65,7 +65,8 @@ def render(chart: Chart) -> dict[str, bytes]:
 
 
 def _draw(chart: Chart) -> Figure:
-    labels = [series.label for series in chart.series]
+    labels = [series.label for series in chart.series if not series.published]
+    labels += ["hollow: published"] * (len(labels) < len(chart.series))
     columns = int(np.clip(54 // (max(map(len, labels)) + 6), 1, 3))
     height = 2.3 + 0.15 * -(-len(labels) // columns)
     figure = Figure(figsize=(COLUMN_INCHES, height), layout="constrained")
@@ -89,7 +90,9 @@ def _draw(chart: Chart) -> Figure:
         axes.xaxis.set_minor_formatter("")
     elif all(not isinstance(x, str) and x == int(x) for s in chart.series for x in s.x):
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 4, 5, 10]))
-    figure.legend(lines, labels, loc="outside lower center", ncols=columns, frameon=False)
+    figure.legend(
+        lines[: len(labels)], labels, loc="outside lower center", ncols=columns, frameon=False
+    )
     return figure
 
 

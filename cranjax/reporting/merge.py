@@ -1,12 +1,12 @@
 """Redraws saved runs together, without computing again."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cranjax.core import mesh
 from cranjax.evaluation.results import Results
-from cranjax.reporting.charts import standard_charts, sweep_chart
+from cranjax.reporting.charts import Points, standard_charts, sweep_chart
 from cranjax.reporting.pages import exhibits
 from cranjax.reporting.rows import Row, merged_rows
 from cranjax.reporting.staging import staged
@@ -17,11 +17,18 @@ from cranjax.settings.folders import REPORT_FILES
 Run = Results | str | os.PathLike
 
 
-def plot(runs: Sequence[Run], out: str | os.PathLike, *, overwrite: bool = False) -> list[Row]:
+def plot(
+    runs: Sequence[Run],
+    out: str | os.PathLike,
+    *,
+    beside: Mapping[str, Points] | None = None,
+    overwrite: bool = False,
+) -> list[Row]:
     """Writes one table and one set of plots for `runs`, and returns the table's rows.
 
     A run is a `Results`, its folder, or a folder of such folders. Runs that differ in exactly one
-    setting give a curve over it. Any others are drawn side by side.
+    setting give a curve over it. Any others are drawn side by side. `beside` adds published
+    points to the plots that it names: `{"sweep": {"evd": [(6, 6.2), (7, 6.7)]}}`.
     """
     named = _load(runs)
     if len({results.about["system"] for results in named.values()}) > 1:
@@ -33,6 +40,7 @@ def plot(runs: Sequence[Run], out: str | os.PathLike, *, overwrite: bool = False
         over, by_value = swept
         rows = merged_rows({f"{over}={value}": results for value, results in by_value.items()})
         charts = [sweep_chart(over, by_value)]
+    charts = [chart.beside((beside or {}).get(chart.name, {})) for chart in charts]
     if mesh.is_writer():
         if Path(out, "results.json").exists():
             raise InputError(f"{out} holds a run of its own; choose another --out")

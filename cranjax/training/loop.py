@@ -105,7 +105,7 @@ def fit(
         while progress.stage < len(task.stages):
             stage = task.stages[progress.stage]
             earlier_steps = sum(done.steps for done in task.stages[: progress.stage])
-            advance, validate = _compile(graph, stage, task.validation)
+            advance, validate = compile_stage(graph, stage, task.validation)
             state = (best, OPTIMISER.init(best.filter(stage.trainable)))
             if "resume" in saved:
                 state = checkpoints.restore(state, saved.pop("resume"))
@@ -137,7 +137,11 @@ def fit(
             save()
 
 
-def _compile(graph: Any, stage: Stage, validation: Sequence[PyTree]) -> tuple[Callable, Callable]:
+def compile_stage(
+    graph: Any, stage: Stage, validation: Sequence[PyTree]
+) -> tuple[Callable, Callable]:
+    """The jitted step of a stage, and the function that validates its weights."""
+
     def advance(
         state: tuple, batch: PyTree, key: PRNGKeyArray, number: Array, done: Array, rate: Array
     ) -> tuple[tuple, Array]:

@@ -14,6 +14,7 @@ import numpy as np
 from jaxtyping import Array, Inexact
 
 from cranjax.core.method import Exchange, Local, Method, Reply, Step, bind, last_reports
+from cranjax.fronthaul.assignment import assign_users, priorities
 from cranjax.fronthaul.draws import Central
 from cranjax.fronthaul.methods.local import Design, heard_elsewhere, mmse_rows, report
 from cranjax.fronthaul.methods.mixing import Mixing, optimise
@@ -63,7 +64,7 @@ def _report_rows(local: Local, *, terms: Terms) -> Step:
     # Any rotation of the rows serves equally well, and this one makes V H triangular.
     rotation, rows = jnp.linalg.qr(matmul(basis, local.h), mode="complete")
     basis, rows = matmul(adjoint(rotation), basis)[: terms.rows], rows[: terms.rows]
-    w = matmul(_first_mixing(rows, local.gain[local.rrh], terms), basis)
+    w = matmul(_first_mixing(rows, _priorities(local.gain, terms)[local.rrh], terms), basis)
     return Step(w, rows[_sent(terms, users)], (w, basis))
 
 
@@ -89,7 +90,8 @@ def _send_mixing(central: Central, known: Known | None, reports: Array, *, terms
         rrhs, users = central.gain.shape
         blank = jnp.zeros((rrhs, terms.rows, users), reports.dtype)
         reported = blank.at[:, *_sent(terms, users)].set(reports)
-        start = jax.vmap(functools.partial(_first_mixing, terms=terms))(reported, central.gain)
+        first = functools.partial(_first_mixing, terms=terms)
+        start = jax.vmap(first)(reported, _priorities(central.gain, terms))
     else:
         reported = jnp.concatenate([known.reported, reports], 1)
         start = jnp.pad(known.mixing, ((0, 0), (0, 0), (0, reports.shape[1])))
@@ -104,8 +106,12 @@ def _mixed(central: Central, known: Known, reports: None) -> Effective:
     return matmul(known.mixing, known.reported)
 
 
-def _first_mixing(rows: Inexact[Array, "row user"], gain: Array, terms: Terms) -> Array:
-    return orthonormal_rows(mmse_rows(rows, gain, START_REGULARISER, terms.dims))
+def _first_mixing(rows: Inexact[Array, "row user"], priority: Array, terms: Terms) -> Array:
+    return orthonormal_rows(mmse_rows(rows, priority, START_REGULARISER, terms.dims))
+
+
+def _priorities(gain: Array, terms: Terms) -> Array:
+    return priorities(gain, assign_users(terms.rows * gain, terms.dims))
 
 
 def _sent(terms: Terms, users: int) -> tuple[np.ndarray, ...]:

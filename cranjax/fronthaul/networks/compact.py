@@ -15,6 +15,7 @@ from jaxtyping import Array, Float, Inexact
 
 from cranjax.core.method import Local
 from cranjax.core.mlp import MLP
+from cranjax.fronthaul.assignment import assign_users, priorities
 from cranjax.fronthaul.methods.local import Design, chosen_users, default_regulariser
 from cranjax.fronthaul.networks import features
 from cranjax.linalg import (
@@ -52,7 +53,7 @@ class Memory(NamedTuple):
 
 
 class Initial(nnx.Module):
-    """MMSE filters for the strongest users, with learned nulling, then learned corrections."""
+    """MMSE filters for the assigned users, with learned nulling, then learned corrections."""
 
     def __init__(self, rngs: nnx.Rngs) -> None:
         self.embed = MLP((features.OF_GAINS, 2 * WIDTH, WIDTH), jax.nn.silu, rngs=rngs)
@@ -65,7 +66,9 @@ class Initial(nnx.Module):
     def __call__(self, local: Local, dims: int, network_gains: Array) -> tuple[Design, Scene]:
         h = local.h
         presence = features.presence(local)
-        x = self.embed(features.of_gains(local, dims, network_gains))
+        assigned = assign_users(len(h) * local.gain, dims) & jnp.asarray(network_gains, bool)
+        own = chosen_users(priorities(local.gain[local.rrh], assigned[local.rrh]), dims)
+        x = self.embed(features.of_gains(local, own, assigned, network_gains))
         sizes = features.of_sizes(local, dims, network_gains)
         x = jax.nn.silu(x + self.context(jnp.concatenate([_pool(x, presence), sizes])))
 
@@ -76,7 +79,7 @@ class Initial(nnx.Module):
         filters = nulling * adjoint(solve_positive(covariance, h))
         leverage = (filters * h.T).real.sum(1)  # from 0 to 1: the antennas spent on each user
 
-        w = orthonormal_rows(filters[chosen_users(local.gain[local.rrh], dims)])
+        w = orthonormal_rows(filters[own])
         for network in self.passes:
             f = matmul(w, h)
             y = 10 * network(jnp.concatenate([x, features.of_rows(f, h, leverage)], 1))

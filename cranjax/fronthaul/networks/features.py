@@ -5,13 +5,13 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Inexact
+from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from cranjax.core.method import Local
-from cranjax.fronthaul.methods.local import chosen_users, heard_elsewhere
+from cranjax.fronthaul.methods.local import heard_elsewhere
 from cranjax.linalg import energy, inverse_root
 
-OF_GAINS, OF_SIZES, OF_ROWS, OF_GRADIENT = 11, 3, 4, 7
+OF_GAINS, OF_SIZES, OF_ROWS, OF_GRADIENT = 14, 3, 4, 7
 
 Rows = Inexact[Array, "dim user"]
 
@@ -21,22 +21,28 @@ def presence(local: Local) -> Float[Array, "user 1"]:
     return gain / (1 + gain)
 
 
-def of_gains(local: Local, dims: int, network_gains: Array) -> Float[Array, "user feature"]:
+def of_gains(
+    local: Local, own: Int[Array, " dim"], assigned: Bool[Array, "rrh user"], network_gains: Array
+) -> Float[Array, "user feature"]:
     """How each user stands at this radio head, and how well the others cover it."""
     gains = len(local.h) * local.gain
     gain, elsewhere = gains[local.rrh], heard_elsewhere(local)
     rank = (gain > gain[:, None]).sum(1, dtype=gain.dtype)
-    last_chosen = gain[chosen_users(gain, dims)[-1]]
+    dims, weakest_own = len(own), gain[own].min()
     here = [
         _level(gain),
         _level(energy(local.h, 0)[0]),
-        (rank < dims).astype(gain.dtype),
+        jnp.zeros_like(gain).at[own].set(1),
         dims / (dims + rank),
-        _level(gain) - _level(last_chosen),
+        _level(gain) - _level(weakest_own),
         gain / (1 + gain.sum()),
     ]
     share = gains / (1 + gains.sum(1, keepdims=True))  # of each radio head's received power
+    served = jnp.where(assigned, gains, 0).sum(0)
     network = [
+        jnp.minimum(assigned.sum(0, dtype=gain.dtype), 2) - 1,
+        _level(served),
+        gain / (1 + gain + served),
         _level(elsewhere),
         gain / (1 + gain + elsewhere),
         1 / (1 + (gains > gain).sum(0, dtype=gain.dtype)),

@@ -1,0 +1,33 @@
+"""Shares the users out among the radio heads' dimensions, from the large-scale gains alone.
+
+If each radio head takes its own K strongest users, an irregular network serves some users many
+times and others never. Every node knows the gains, so all can work out the same assignment.
+"""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+REPEAT_PENALTY = 10.0  # in nepers of gain, for each radio head that already serves a user
+
+
+def assign_users(gain: Float[Array, "rrh user"], dims: int) -> Bool[Array, "rrh user"]:
+    """Up to `dims` users for each radio head, matched greedily. `gain` includes the array's.
+
+    A link counts for more when its user and its radio head have few other good ones.
+    """
+    others = jnp.log1p(gain.sum(0)) + jnp.log1p(gain.sum(1, keepdims=True))
+    merit = jnp.where(gain > 0, jnp.log1p(gain) - others / 2, -jnp.inf)
+    links = jnp.arange(gain.size).reshape(gain.shape)
+
+    def take_best(_: Array, taken: Array) -> Array:
+        closed = taken | (taken.sum(1, keepdims=True) >= dims)
+        offers = jnp.where(closed, -jnp.inf, merit - REPEAT_PENALTY * taken.sum(0))
+        return taken | ((links == offers.argmax()) & (offers > -jnp.inf))
+
+    return jax.lax.fori_loop(0, len(gain) * dims, take_best, jnp.zeros(gain.shape, bool))
+
+
+def priorities(gain: Float[Array, "*rrh user"], assigned: Bool[Array, "*rrh user"]) -> Array:
+    """An order of the users at a radio head: its assigned ones, and then the rest, by gain."""
+    return jnp.where(assigned, gain, -1 / gain)
