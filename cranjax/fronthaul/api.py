@@ -15,12 +15,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Inexact, Int, PRNGKeyArray
 
-from cranjax.channels import cran
+from cranjax.channels import cran, multicell
 from cranjax.channels.source import Channels, draw_keys
 from cranjax.fronthaul import rates
 from cranjax.fronthaul.beams import mmse_beams
 from cranjax.linalg import adjoint, leading_rows, matmul
-from cranjax.settings.fronthaul import Scenario
 from cranjax.settings.options import InputError, choose
 
 F = Inexact[ArrayLike, "*batch rrh dim user"]
@@ -32,9 +31,13 @@ Scalar = float | Array
 _SINR = {"uplink": rates.uplink_sinr, "downlink": rates.downlink_sinr}
 
 
-def sample_channels(key: PRNGKeyArray, scenario: Scenario, draws: int) -> Channels:
-    """Independent draws: `.h` [draw, rrh, antenna, user] and `.gain` [draw, rrh, user]."""
-    return cran.sample(draw_keys(key, jnp.arange(draws)), scenario)
+def sample_channels(key: PRNGKeyArray, scenario: Any, draws: int) -> Channels:
+    """Independent draws: `.h` [draw, rrh, antenna, user] and `.gain` [draw, rrh, user].
+
+    A feedback scenario gives `.h` [draw, cell, user, station, rx, tx].
+    """
+    sample = multicell.sample if scenario.system == "feedback" else cran.sample
+    return sample(draw_keys(key, jnp.arange(draws)), scenario)
 
 
 def evd(h: H, dims: int) -> Inexact[Array, "*batch rrh dim antenna"]:
