@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Inexact, PRNGKeyArray
 
 from cranjax.channels.layout import in_hexagon, torus, wrapped
-from cranjax.channels.source import Channels, gaussian
+from cranjax.channels.source import Channels, gaussian, uniform
 from cranjax.linalg import matmul
 from cranjax.settings.fronthaul import Scenario, linear
 
@@ -61,7 +61,7 @@ def _fading(
         fading = _local_scattering(scatter_key, bearing, scenario)
     if scenario.rician_factor_db is not None:
         factor = linear(scenario.rician_factor_db)
-        phase = jax.random.uniform(phase_key, bearing.shape, jnp.float32, 0, 2 * jnp.pi)
+        phase = 2 * jnp.pi * uniform(phase_key, bearing.shape)
         direct = steering * jnp.exp(1j * phase)[:, None]
         fading = (factor**0.5 * direct + fading) / (factor + 1) ** 0.5
     return 2**0.5 * fading.real if real else fading

@@ -14,13 +14,11 @@ from jaxtyping import Int
 from cranjax.channels.arrays import Opener, describe, open_arrays
 from cranjax.channels.axes import DRAW_AXES, arrange, pattern_of, without
 from cranjax.channels.source import Channels
-from cranjax.settings.limits import MAX_DRAWS, MAX_SNR_DB, MIN_SNR_DB
+from cranjax.settings.limits import MAX_DRAWS
 from cranjax.settings.options import InputError
-from cranjax.settings.requests import Request
 from cranjax.settings.runs import Axes, FileSettings
 
 SCAN_ENTRIES = 2**22  # read at a time while checking
-GAIN_MISMATCH_DB = 10  # between `gain` and |h|^2 on the median link, past which units must differ
 
 
 class ChannelFile:
@@ -33,7 +31,7 @@ class ChannelFile:
         self, channels: Any, axes: Axes, settings: FileSettings, antennas: int | None = None
     ) -> None:
         self.axes, self.pattern = axes, pattern_of(settings.layout, axes)
-        self.name, self.arrays = arrays_of(channels)
+        self.name, self.arrays = _arrays_of(channels)
         self.variable = self._choose(settings.variable)
         self._split = {} if antennas is None else {axes.antennas[-1]: antennas}
         h = self._h()
@@ -66,30 +64,8 @@ class ChannelFile:
 
     def gains(self, drops: Int[np.ndarray, " drop"]) -> np.ndarray:
         """Each link's gain. It is 0 where `h` is, whatever a `gain` array says."""
-        measured = self._measured(drops)
+        measured = self.measured_gains(drops)
         return measured if self.gain_is_estimated else self._gain()[drops] * (measured > 0)
-
-    def check(self, snr: float) -> None:
-        """Refuses values and units that would make every result meaningless."""
-        peak_db = 10 * (math.log10(self.peak_power) + math.log10(snr))
-        if not MIN_SNR_DB <= peak_db <= MAX_SNR_DB:
-            cause = "lack path loss" if peak_db > 0 else "be powers instead of amplitudes"
-            raise InputError(
-                f"the strongest link in {self.name} is {peak_db:+.0f} dB over the noise at "
-                f"--snr_db={10 * math.log10(snr):.1f}, which is not plausible; its channels may "
-                f"{cause}, or be in other units, so set --snr_db to match "
-                "(0 if they are already divided by the noise)"
-            )
-        if self.gain_is_estimated:
-            return
-        first = np.arange(min(self.drops, 16))
-        measured, given = self._measured(first), self._gain()[first]
-        ratio = np.median(given[measured > 0] / measured[measured > 0]) if measured.any() else 1
-        if not abs(10 * math.log10(max(ratio, 1e-300))) <= GAIN_MISMATCH_DB:
-            raise InputError(
-                f"gain in {self.name} is typically {ratio:.3g} times the mean of |h|^2; give it "
-                "as a linear power in the units of h, or leave it out to have it estimated"
-            )
 
     @property
     def peak_power(self) -> float:
@@ -101,7 +77,7 @@ class ChannelFile:
         """Tells these channels from any others."""
         return self._survey[1]
 
-    def drop_chunks(self) -> Iterator[np.ndarray]:
+    def _drop_chunks(self) -> Iterator[np.ndarray]:
         step = max(1, SCAN_ENTRIES // (self.draws_per_drop * math.prod(self.shape)))
         return (np.arange(at, min(at + step, self.drops)) for at in range(0, self.drops, step))
 
@@ -109,7 +85,7 @@ class ChannelFile:
     def _survey(self) -> tuple[float, str]:
         """One pass over the file, for bad values, the largest link power and a digest."""
         peak, digest = 0.0, hashlib.sha1()
-        for drops in self.drop_chunks():
+        for drops in self._drop_chunks():
             h = np.ascontiguousarray(_numbers(self._h()[drops[0] : drops[-1] + 1]))
             self._refuse(~np.isfinite(h), drops[0], self.variable, "NaN or infinite")
             if not self.gain_is_estimated:
@@ -160,7 +136,7 @@ class ChannelFile:
             self.arrays[self.variable](), self.pattern, wanted, self._owner, **self._split
         )
 
-    def _measured(self, drops: np.ndarray) -> np.ndarray:
+    def measured_gains(self, drops: Int[np.ndarray, " drop"]) -> np.ndarray:
         return _power(_numbers(self._h()[drops]), (1, 2, *self.antenna_axes))
 
     def _gain(self) -> np.ndarray:
@@ -177,25 +153,12 @@ class ChannelFile:
         return np.broadcast_to(gain, (self.drops, *links))
 
 
-def arrays_of(channels: Any) -> tuple[str, dict[str, Opener]]:
+def _arrays_of(channels: Any) -> tuple[str, dict[str, Opener]]:
     """A name for messages, and the arrays of a file, a `Channels` pair or a bare array."""
     if isinstance(channels, str | os.PathLike):
         return Path(channels).name, open_arrays(channels)
     given = channels._asdict() if isinstance(channels, Channels) else {"h": channels}
     return "the channels", {k: np.asarray(v).view for k, v in given.items() if v is not None}
-
-
-def open_channels(channels: Any, request: Request) -> tuple[Any, ChannelFile | None]:
-    """The scenario that a request runs, with the sizes of its checked file if it has one."""
-    if channels is None:
-        return request.scenario, None
-    sizes = dict(request.file_sizes)
-    file = ChannelFile(channels, request.scenario.axes, request.file, sizes.pop("antennas", None))
-    if sizes.pop("field", file.field) != file.field:
-        raise InputError(f"{file.name} is {file.field}, and a file sets the field; drop --field")
-    scenario = request.scenario.on_file(file.name, file.shape, file.field, **sizes)
-    file.check(scenario.snr)
-    return scenario, file
 
 
 def _numbers(array: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cranjax.channels.admission import open_channels
 from cranjax.channels.arrays import open_arrays
-from cranjax.channels.files import ChannelFile, open_channels
+from cranjax.channels.files import ChannelFile
 from cranjax.settings.requests import Request
 
 SAMPLED_DROPS = 256

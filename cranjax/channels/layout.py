@@ -3,10 +3,12 @@
 import functools
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, PRNGKeyArray
+
+from cranjax.channels.source import uniform
+from cranjax.linalg import abs2
 
 _SIXTH = np.exp(1j * np.pi / 3)
 
@@ -44,14 +46,12 @@ def wrapped(offset: Complex[Array, "*shape"], network: Torus) -> Complex[Array, 
     a, b = network.periods
     offset = offset - jnp.round((offset / a).imag / (b / a).imag) * b
     offset = offset - jnp.round((offset / a).real) * a
-    nearest = offset
-    for shift in (a, -a, b, -b, a + b, -a - b, a - b, b - a):
-        nearest = jnp.where(abs(offset + shift) < abs(nearest), offset + shift, nearest)
-    return nearest
+    images = offset[..., None] + jnp.array([0, a, -a, b, -b, a + b, -a - b, a - b, b - a])
+    return jnp.take_along_axis(images, abs2(images).argmin(-1, keepdims=True), -1)[..., 0]
 
 
 def in_hexagon(key: PRNGKeyArray, count: int) -> Complex[Array, " count"]:
     """Points uniform in the cell around the origin, which is three equal rhombi."""
-    rhombus, u, v = jax.random.uniform(key, (3, count), jnp.float32)
+    rhombus, u, v = uniform(key, (3, count))
     corner = jnp.exp(1j * (jnp.pi / 6 + 2 * jnp.pi / 3 * jnp.floor(3 * rhombus))) / 3**0.5
     return corner * (u + v * complex(_SIXTH**2))

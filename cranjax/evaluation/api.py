@@ -7,7 +7,8 @@ from typing import Any
 
 import jax
 
-from cranjax.channels.files import ChannelFile, open_channels
+from cranjax.channels.admission import open_channels
+from cranjax.channels.files import ChannelFile
 from cranjax.channels.source import Simulated, Source, Stream
 from cranjax.core.threads import single_threaded_blas
 from cranjax.evaluation.chunks import Chunk, Refaded, chunk_size, chunks, precision

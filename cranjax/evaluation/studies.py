@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cranjax.channels.files import open_channels
+from cranjax.channels.admission import open_channels
 from cranjax.evaluation.api import Comparison
 from cranjax.evaluation.results import Results
 from cranjax.settings.commands import command_line, nearest_scenario

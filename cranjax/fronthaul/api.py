@@ -98,7 +98,7 @@ _leading_rows = jax.jit(leading_rows, static_argnums=1)
 
 def _inexact(array: Any) -> Array:
     array = jnp.asarray(array)
-    return array.astype(jnp.result_type(array, jnp.float32))
+    return array.astype(jnp.result_type(array.dtype, jnp.float32))
 
 
 def _each_draw(

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from cranjax.channels.files import open_channels
+from cranjax.channels.admission import open_channels
 from cranjax.settings.options import InputError, choose
 from cranjax.settings.requests import TrainingRequest
 from cranjax.training import checkpoints

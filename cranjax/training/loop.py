@@ -106,7 +106,7 @@ def fit(
             stage = task.stages[progress.stage]
             earlier_steps = sum(done.steps for done in task.stages[: progress.stage])
             advance, validate = compile_stage(graph, stage, task.validation)
-            state = (best, OPTIMISER.init(best.filter(stage.trainable)))
+            state = (best, OPTIMISER.init(nnx.filter_state(best, stage.trainable)))
             if "resume" in saved:
                 state = checkpoints.restore(state, saved.pop("resume"))
             state = mesh.replicate(jax.tree.map(np.array, state))  # a copy, as steps overwrite it
@@ -146,7 +146,7 @@ def compile_stage(
         state: tuple, batch: PyTree, key: PRNGKeyArray, number: Array, done: Array, rate: Array
     ) -> tuple[tuple, Array]:
         weights, moments = state
-        trained, rest = weights.split(stage.trainable, ...)
+        trained, rest = nnx.split_state(weights, stage.trainable, ...)
 
         def loss(trained: nnx.State) -> tuple[Array, nnx.State]:
             model = nnx.merge(graph, trained, rest, copy=True)
