@@ -10,7 +10,7 @@ from jaxtyping import Array, Complex, PRNGKeyArray
 from cranjax.linalg import abs2, matmul, normalise
 
 # Up to here the codebook is drawn and searched. Above, its outcome is sampled, which is exact too.
-LARGEST_CODEBOOK_BITS = 10
+LARGEST_CODEBOOK_BITS = 6
 
 
 def rvq_error(bits: int, dimension: int) -> float:

@@ -3,7 +3,6 @@
 import functools
 from typing import Any
 
-import jax
 from flax import nnx
 
 from cranjax.channels import multicell
@@ -41,13 +40,15 @@ WIDTHS = {
 # Steps, draws per step and learning rate. The paper's are 200 epochs of 200 batches.
 DEFAULTS = {
     "adaptive": (2000, 16, 5e-3),
-    "compact": (6000, 16, 5e-3),
+    "compact": (5000, 16, 5e-3),
     "paper": (40_000, 1024, 1e-3),
 }
 WARM_START_BITS = 20  # fewer cannot describe enough entries finely to share a station
 # The noise that WMMSE first assumes. Much noise makes it serve one user, as a coarse code needs.
 FIRST_NOISE_DB = {"warm": 14.0, "cold": 45.0}
 FINE_TUNING_RATE = 0.1  # of the default, when starting from a trained model
+IMITATION_SHARE = 0.7  # of the steps
+UNFOLDING_RATE = 1e-2
 UNFOLDING_SHARE = 0.05  # of the steps, since its few taps learn quickly and cost much
 
 
@@ -173,47 +174,30 @@ def _stages(
     steps: int,
     rate: float,
 ) -> list[Stage]:
-    fair, bits = scenario.fair, scenario.feedback_bits
+    fair, entries = scenario.fair, scenario.antennas * scenario.user_antennas
     in_use = functools.partial(losses.objective_in_use, fair=fair)
-    entries = scenario.antennas * scenario.user_antennas
-    entries = teacher.described_entries(bits, entries) if warm else entries
-    encoder = nnx.PathContains("encoder")
-
-    def on_rate(name: str, steps: int, rate: float, trainable: Any) -> Stage:
-        """Trains some of the weights on the objective, with the bits that users really send."""
-
-        def loss(model: Any, users: User, key: jax.Array, done: jax.Array) -> jax.Array:
-            return -in_use(model, users)
-
-        return Stage(name, steps, rate, loss, in_use, nnx.All(nnx.Param, trainable))
-
+    as_deployed = functools.partial(losses.as_deployed, fair=fair)
     if method == "adaptive":
-        return [on_rate("adaptive", steps, rate, nnx.Everything())]
+        return [Stage("adaptive", steps, rate, as_deployed, in_use)]
 
-    stages = []
+    stages, left = [], steps
+    if warm:
+        entries = teacher.described_entries(scenario.feedback_bits, entries)
     if warm and fresh:
         loss = functools.partial(losses.imitation, entries=entries, fair=fair)
-        stages.append(Stage("imitation", round(0.7 * steps), 2 * rate, loss, losses.agreement))
-    left = steps - sum(stage.steps for stage in stages)
-    if method == "gcn-wmmse":
-        last = max(round(UNFOLDING_SHARE * steps), 1)
-        loss = functools.partial(losses.reconstruction, entries=entries, frozen_encoder=warm)
-        score = functools.partial(losses.likeness, entries=entries)
-        networks = nnx.Any(nnx.PathContains("decoder"), nnx.Nothing() if warm else encoder)
-        first = Stage(
-            "reconstruction",
-            left - last,
-            rate / (5 if warm else 1),
-            loss,
-            score,
-            nnx.All(nnx.Param, networks),
-        )
-        taps = nnx.Not(nnx.Any(encoder, nnx.PathContains("decoder")))
-        return [*stages, first, on_rate("unfolding", last, 2 * rate, taps)]
-    if warm:
-        stages.append(on_rate("station", round(0.8 * left), rate / 5, nnx.Not(encoder)))
-        # Gradients through a sign are biased, and at full speed they undo the code.
-        left, rate = left - stages[-1].steps, rate / 100
-    vib_weight = settings.vib_weight if method == "adu-vib" else None
-    loss = functools.partial(losses.end_to_end, fair=fair, vib_weight=vib_weight, settled=warm)
-    return [*stages, Stage("end to end", left, rate, loss, in_use)]
+        first = Stage("imitation", round(IMITATION_SHARE * steps), 2 * rate, loss, losses.agreement)
+        stages, left, rate = [first], steps - first.steps, rate / 5
+    if method != "gcn-wmmse":
+        vib_weight = settings.vib_weight if method == "adu-vib" else None
+        loss = functools.partial(losses.end_to_end, fair=fair, vib_weight=vib_weight, warm=warm)
+        return [*stages, Stage("end to end", left, rate, loss, in_use)]
+
+    last = max(round(UNFOLDING_SHARE * steps), 1)
+    loss = functools.partial(losses.reconstruction, entries=entries, warm=warm)
+    score = functools.partial(losses.likeness, entries=entries)
+    taps = nnx.All(nnx.Param, nnx.Not((nnx.PathContains("encoder"), nnx.PathContains("decoder"))))
+    return [
+        *stages,
+        Stage("reconstruction", left - last, rate, loss, score),
+        Stage("unfolding", last, UNFOLDING_RATE, as_deployed, in_use, taps),
+    ]

@@ -86,18 +86,18 @@ class Autoencoder(NeuralFeedback):
     ) -> None:
         super().__init__(bits, rx, tx, median_db, encoder, rngs)
         self.decoder = MLP((bits, *decoder, 2 * rx * tx), batch_norm=True, rngs=rngs)
-        self.noise_level = nnx.Param(jnp.float32(noise_db / 100))  # assumed, in hundreds of dB
-        self.log_contrast = nnx.Param(jnp.float32(0))  # stretches the gaps between users' levels
+        self.noise_db = noise_db
+
+    def gain_db(self, level: Float[Array, "*batch"]) -> Float[Array, "*batch"]:
+        """A decoded level's gain over the noise that the station assumes."""
+        return self.median_db + 10 * level - self.noise_db
 
     def channels(
         self, signs: Signs, heard: Bool[Array, "*batch user"], training: bool
     ) -> Complex[Array, "*batch user rx tx"]:
-        """The decoded channels, over the noise that the station assumes."""
+        """The decoded channels, which are zero for users who cannot be served."""
         direction, level = from_features(self.decoder(signs, training))
-        level *= jnp.exp(self.log_contrast[...])
-        gain_db = self.median_db + 10 * level - 100 * self.noise_level[...]
-        # Far below the noise only ratios matter to WMMSE, so a cell is lifted clear of underflow.
-        strongest_db = jnp.where(heard, gain_db, -1e3).max(-1, keepdims=True)
-        gain_db = jnp.clip(gain_db + jnp.maximum(-25 - strongest_db, 0), -100, 70)
+        # Without a floor, training spreads the levels until no gradient says whom to serve.
+        gain_db = jnp.clip(self.gain_db(level), -100, 70)
         entries = direction * jnp.where(heard, 10 ** (gain_db / 20), 0)[..., None]
         return rearrange(entries, "... (tx rx) -> ... rx tx", rx=self.rx)

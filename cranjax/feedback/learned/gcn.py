@@ -92,6 +92,12 @@ class GcnWmmse(Autoencoder):
     def __init__(self, *, rngs: nnx.Rngs, **sizes: Any) -> None:
         super().__init__(**sizes, rngs=rngs)
         self.unfolding = Unfolding(rngs)
+        self.calibration = nnx.Param(jnp.zeros(2))
+
+    def gain_db(self, level: Float[Array, "*batch"]) -> Float[Array, "*batch"]:
+        """This decoder never sees a rate, so the assumed noise is learned with the taps."""
+        log_contrast, shift = self.calibration[...]
+        return super().gain_db(level * jnp.exp(log_contrast)) - 100 * shift
 
     def beamform(
         self, signs: Signs, heard: Bool[Array, "*batch user"], training: bool = False

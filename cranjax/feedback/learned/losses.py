@@ -25,6 +25,7 @@ from cranjax.linalg import abs2, normalise
 Scalar = Float[Array, ""]
 
 LAST_SLOPE = 2.0  # of the tanh that stands for the sign's gradient; it starts at 1
+ANCHOR = 5.0  # bit/s/Hz for each squared unit between an output and the teacher's
 LOGIT_SCALE = 32.0  # under the bottleneck, a bit's logit is this times the encoder's output
 
 
@@ -40,6 +41,11 @@ def objective_in_use(model: Any, users: User, *, fair: bool) -> Scalar:
     return objective(users, jax.vmap(jax.vmap(model.precode))(bits), fair)
 
 
+def as_deployed(model: Any, users: User, key: PRNGKeyArray, done: Scalar, *, fair: bool) -> Scalar:
+    """Minus that objective, whose gradient reaches the station's weights alone."""
+    return -objective_in_use(model, users, fair=fair)
+
+
 def end_to_end(
     model: NeuralFeedback,
     users: User,
@@ -48,24 +54,34 @@ def end_to_end(
     *,
     fair: bool,
     vib_weight: float | None,
-    settled: bool,
+    warm: bool,
 ) -> Scalar:
     """Minus the objective, through the bits. With a `vib_weight`, under the information bottleneck.
 
     The bits are then Bernoulli, sampled as the signs of their logits plus logistic noise, and pay
-    for their divergence from fair coins. `settled` networks keep their batch statistics.
+    for their divergence from fair coins.
     """
-    outputs = model.encoder(model.features(users), not settled)
-    penalty = 0.0
+    outputs, penalty = _encode(model, model.features(users), warm)
     if vib_weight is not None:
         logits = LOGIT_SCALE * outputs
         entropy = jax.nn.softplus(logits) - logits * jax.nn.sigmoid(logits)
-        penalty = vib_weight * (1 - entropy / math.log(2)).sum((-2, -1)).mean()
+        penalty += vib_weight * (1 - entropy / math.log(2)).sum((-2, -1)).mean()
         outputs += jax.random.logistic(key, outputs.shape) / LOGIT_SCALE
     signs = straight_through(outputs, LAST_SLOPE**done)
-    return penalty - objective(
-        users, model.beamform(signs, users.hears_station(), not settled), fair
-    )
+    return penalty - objective(users, model.beamform(signs, users.hears_station(), not warm), fair)
+
+
+def _encode(model: NeuralFeedback, features: Features, warm: bool) -> tuple[Array, Scalar | float]:
+    """The encoder's outputs in training, and after a warm start their distance from the teacher's.
+
+    Gradients through a sign are biased, and without that anchor they undo the teacher's code. It is
+    also too fine for the noise of batch statistics, so those stay as the warm start left them.
+    """
+    outputs = model.encoder(features, training=not warm)
+    if not warm:
+        return outputs, 0.0
+    error = (outputs - teacher_outputs(features, outputs.shape[-1])) ** 2
+    return outputs, ANCHOR * error.sum((-2, -1)).mean()
 
 
 def imitation(
@@ -99,12 +115,13 @@ def reconstruction(
     done: Scalar,
     *,
     entries: int,
-    frozen_encoder: bool,
+    warm: bool,
 ) -> Scalar:
     """The autoencoder's error in the direction and level of the channel's first `entries`."""
     features = model.features(users)
-    signs = straight_through(model.encoder(features, not frozen_encoder), LAST_SLOPE**done)
-    return _distortion(model.decoder(signs, training=True), features, entries)
+    outputs, penalty = _encode(model, features, warm)
+    decoded = model.decoder(straight_through(outputs, LAST_SLOPE**done), training=not warm)
+    return penalty + _distortion(decoded, features, entries)
 
 
 def likeness(model: Autoencoder, users: User, *, entries: int) -> Scalar:

@@ -1,0 +1,27 @@
+"""Tests the paper's claims: `adu` beats its three baselines, and the bottleneck helps it.
+
+Every method starts from random weights, as in the paper, and sees the same draws for the same
+number of steps, from each of three seeds. The full size is the paper's networks and effort.
+"""
+
+import numpy as np
+from common import FULL, PAPER_METHODS, trained
+
+import cranjax as cj
+
+SEEDS = (1, 2, 3)
+EFFORT = {"architecture": "paper"} if FULL else {"steps": 2500, "warm_start": False}
+CLAIMS = [("adu", other) for other in ("rvq-wmmse", "data-driven", "gcn-wmmse")]
+CLAIMS.append(("adu-vib", "adu"))
+
+runs = []
+for seed in SEEDS:
+    methods = [trained(method, seed=seed, **EFFORT) for method in PAPER_METHODS]
+    runs.append(cj.evaluate("nine-cell", ["rvq-wmmse", *methods], draws=1000))
+
+for method in runs[0].methods:
+    sums = ", ".join(f"{run.methods[method]['mean_rate']:.2f}" for run in runs)
+    tail = np.mean([run.methods[method]["rate_p5"] for run in runs])
+    print(f"{method:12} sum rate by seed {sums}; 5th percentile {tail:.3f}")
+for better, worse in CLAIMS:
+    print(f"{better} - {worse}:", ", ".join(str(run.difference(better, worse)) for run in runs))

@@ -1,0 +1,126 @@
+"""Every method, through `evaluate`, on the shipped models and one set of draws."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import cranjax as cj
+from cranjax.settings.feedback import METHODS
+from tests.feedback import reference
+from tests.feedback.reference import rayleigh
+
+SCENARIO = cj.scenario("nine-cell", cells=3)
+COUNTED = ("zero-forcing", "adaptive", "adu", "adu-vib", "data-driven", "gcn-wmmse")
+BLOCKED, TWINS, SPREAD, DEAD_STATION = range(4)
+DRAWS = 64
+
+
+@pytest.fixture(scope="module")
+def h():
+    h = np.array(cj.sample_channels(jax.random.key(1), SCENARIO, DRAWS).h)
+    h[BLOCKED, 0, 0] = 0
+    h[TWINS, 0, 1] = h[TWINS, 0, 0]
+    for user, snr in enumerate((1e10, 1e-2)):
+        h[SPREAD, 0, user, 0] = rayleigh(user, 1, 16) * (snr / SCENARIO.snr) ** 0.5
+    h[DEAD_STATION, :, :, 0] = 0
+    return h
+
+
+@pytest.fixture(scope="module")
+def results(h):
+    return cj.evaluate(SCENARIO, METHODS, channels=h)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_reported_rates_are_those_of_the_designs_within_the_budget(results, h, method):
+    v = results.designs[method]
+    assert v.shape == (DRAWS, 3, 4, 16, 1)
+    assert np.sum(abs(v) ** 2, axis=(2, 3, 4)).max() < 1 + 1e-5
+    expected = [reference.rates(h[i] * SCENARIO.snr**0.5, v[i]).ravel() for i in range(6)]
+    np.testing.assert_allclose(results.user_rates(method)[:6], expected, atol=0.01)
+    per_cell = results.user_rates(method).sum(-1).mean() / 3
+    assert results.methods[method]["mean_rate"] == pytest.approx(per_cell, rel=1e-5)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_no_power_goes_to_a_user_who_cannot_hear_it(results, method):
+    v = results.designs[method]
+    assert abs(v[BLOCKED, 0, 0]).max() < 1e-6
+    assert abs(v[DEAD_STATION, 0]).max() < 1e-6
+    assert results.user_rates(method)[BLOCKED, 0] == 0
+
+
+def test_bits_are_counted_and_references_are_marked(results):
+    for method, figures in results.methods.items():
+        assert figures["signalling"] == ("counted" if method in COUNTED else "reference")
+        assert figures["overhead_bits"] == 24 or method in ("perfect-csi", "coordinated-wmmse")
+
+
+@pytest.mark.parametrize(
+    ("better", "worse"),
+    [
+        ("coordinated-wmmse", "perfect-csi"),
+        ("perfect-csi", "adaptive"),
+        ("adaptive", "best-user"),
+        ("adaptive", "zero-forcing"),
+        ("adaptive", "adu"),
+        ("adu", "data-driven"),
+    ],
+)
+def test_the_methods_keep_their_order(results, better, worse):
+    gap = results.difference(better, worse)
+    assert gap.mean > gap.ci95
+
+
+def test_units_do_not_matter(results, h):
+    scaled = cj.evaluate(SCENARIO, METHODS, channels=h * 2.0**-20, snr_db=149 + 400 * np.log10(2))
+    for method in METHODS:
+        assert scaled.mean(method).mean == pytest.approx(results.mean(method).mean, abs=0.01)
+
+
+def test_a_station_sees_only_its_own_users(results, h):
+    changed = h.copy()
+    changed[:, 1:] = h[::-1, 1:]
+    again = cj.evaluate(SCENARIO, COUNTED[1:], channels=changed)
+    for method, v in again.designs.items():
+        np.testing.assert_allclose(v[:, 0], results.designs[method][:, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize(("users", "rx"), [(1, 1), (9, 2)])
+def test_adaptive_serves_any_users_without_retraining(users, rx):
+    sizes = {"users_per_cell": users, "user_antennas": rx}
+    results = cj.evaluate(SCENARIO, "adaptive", draws=16, **sizes)
+    assert results.designs["adaptive"].shape == (16, 3, users, 16, rx)
+    assert results.mean("adaptive").mean > (14 if users > 1 else 5)
+
+
+def strongest_antenna(scenario):
+    def report(user):
+        return jnp.arange(scenario.antennas) == jnp.argmax(abs(user.channel()[0]))
+
+    return cj.Scheme(report, lambda bits: 3.0 * bits[:, :, None])
+
+
+def test_a_users_own_scheme_is_counted_and_held_to_the_budget():
+    results = cj.evaluate(SCENARIO, [strongest_antenna], draws=2)
+    assert results.methods["strongest_antenna"]["overhead_bits"] == 16
+    power = np.sum(abs(results.designs["strongest_antenna"]) ** 2, axis=(2, 3, 4))
+    np.testing.assert_allclose(power, 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("methods", "settings", "message"),
+    [
+        ([strongest_antenna], {"feedback_bits": 12}, "at most 12 booleans"),
+        ({"raw": cj.Scheme(cj.User.channel, lambda h: h.mT)}, {}, "at most 24 booleans"),
+        ("adu", {"feedback_bits": 30}, "cranjax train .*--method=adu .*--feedback_bits=30"),
+        ("adaptive", {"antennas": 8}, "is for --antennas=16.*cranjax train .*--antennas=8"),
+        ("data-driven", {"users_per_cell": 2}, "is for --users_per_cell=4"),
+        ("best-user", {"feedback_bits": 4, "level_bits": 4}, "leaves none"),
+        ("best-user", {"channels": np.ones((2, 3, 4, 2, 1, 4))}, "3 cells but 2 stations"),
+    ],
+)
+def test_mistakes_get_a_message(methods, settings, message):
+    with pytest.raises(cj.InputError, match=message):
+        cj.evaluate(SCENARIO, methods, **settings)
