@@ -129,10 +129,11 @@ def regularised_qr(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+
 def cholesky_factors(
     regularised: Inexact[Array, "set d d"], a: Inexact[Array, "row n"], chosen: Int[Array, "set d"]
 ) -> Inexact[Array, "set d d"]:
-    """L, where L L^H = `regularised` = b b^H + I for b = a[chosen]. It has no gradient.
+    """L, where L L^H = `regularised` = b b^H + I for b = a[chosen].
 
     Cholesky is many times faster than QR, but the product has lost what rounding hid under a dominant
     user. When a pivot shows that, the factor comes from a QR of [b^H; I] instead.
+    L has no gradient.
     """
     regularised = jax.lax.stop_gradient(regularised)
     lower = jnp.linalg.cholesky(regularised, symmetrize_input=False)

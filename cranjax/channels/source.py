@@ -93,5 +93,5 @@ def uniform(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
 
 
 def _shaped(sampler: Callable, key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
-    """On a CPU, drawing along one axis compiles four times faster, and runs twice as fast."""
+    """On a CPU, drawing along one axis compiles several times faster."""
     return sampler(key, (math.prod(shape),), jnp.float32).reshape(shape)

@@ -1,18 +1,19 @@
 """Fits a message into a fixed number of bits.
 
-All entries share one step, since an error in a channel report counts against the noise floor and
-not against the entry's own size. The rounded entries are written in an exponential-Golomb code,
-which spends more bits on larger ones. A header names the step and the code's order, and the step
-is the finest at which header and codewords fit.
+All entries share one step. Once rounded, they are written in a Rice code, which suits entries of
+like size, or an exponential-Golomb code, which suits a wide range. A header names the step and the
+code, and the step is the finest at which header and codewords fit.
 """
+
+import math
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
-STEP_BITS = 9  # the step is 2^(i / 4 - 64) for i below 2^9
+STEP_BITS = 11  # the step is 2^(i / 16 - 64), for i below 2^11
 ORDER_BITS = 4
-HEADER_BITS = STEP_BITS + ORDER_BITS
+HEADER_BITS = STEP_BITS + 1 + ORDER_BITS
 
 
 def components(array: Array) -> int:
@@ -20,18 +21,23 @@ def components(array: Array) -> int:
     return 2 if jnp.iscomplexobj(array) else 1
 
 
-def transmit(message: Array, bits: int) -> Array:
-    """What the receiver decodes, given `bits` per real component for header and codewords."""
+def allowance(parts: int, bits: float) -> int:
+    """The bits of a message of `parts` real numbers: `bits` each, and room for the header."""
+    return max(math.floor(bits * parts), HEADER_BITS + 2 * parts)
+
+
+def transmit(message: Array, bits: float) -> Array:
+    """What the receiver decodes."""
     if not jnp.issubdtype(message.dtype, jnp.inexact) or message.size == 0:
         return message
     parts = jnp.stack([message.real, message.imag][: components(message)])
 
     def step(index: Array) -> Array:
-        return jnp.exp2(index.astype(parts.dtype) / 4 - 64)
+        return jnp.exp2(index.astype(parts.dtype) / 16 - 64)
 
     def refine(bit: Array, index: Array) -> Array:
         finer = index - (1 << (STEP_BITS - 1 - bit)).astype(index.dtype)
-        fits = code_length(jnp.round(parts / step(finer))) <= bits * parts.size
+        fits = code_length(jnp.round(parts / step(finer))) <= allowance(parts.size, bits)
         return jnp.where(fits, finer, index)
 
     chosen = step(jax.lax.fori_loop(0, STEP_BITS, refine, jnp.int32(2**STEP_BITS - 1)))
@@ -40,8 +46,11 @@ def transmit(message: Array, bits: int) -> Array:
 
 
 def code_length(levels: Array) -> Int[Array, ""]:
-    """Bits that the header and the whole numbers `levels` take, at the best order."""
-    folded = jnp.minimum(2 * abs(levels) - (levels > 0), 2.0**100).reshape(-1, 1)  # 0, 1, -1, ...
-    order = jnp.arange(2**ORDER_BITS, dtype=levels.dtype)
-    digits = jnp.frexp(jnp.floor(folded * jnp.exp2(-order)) + 1)[1]
-    return HEADER_BITS + (2 * digits - 1 + order.astype(digits.dtype)).sum(0).min()
+    """Bits that the header and the whole numbers `levels` take, in the best code and order."""
+    folded = jnp.minimum(2 * abs(levels) - (levels > 0), 2.0**100).reshape(-1)  # 0, 1, -1, ...
+    order = jnp.arange(2**ORDER_BITS, dtype=jnp.int32)[:, None]
+    high = jnp.floor(folded / (1 << order).astype(folded.dtype))
+    rice = jnp.minimum(high, 2**12).astype(jnp.int32) + 1 + order
+    golomb = 2 * jnp.frexp(high + 1)[1] - 1 + order
+    rice_length = jnp.where(high.max(1) < 2**12, rice.sum(1), 2**30)
+    return HEADER_BITS + jnp.minimum(rice_length, golomb.sum(1)).min()

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, PyTree
 
-from cranjax.core.codec import components, transmit
+from cranjax.core.codec import allowance, components, transmit
 from cranjax.core.method import Bound, Exchange, Local, Method, Reply, Step, bind
 from cranjax.core.stopwatch import Stopwatch
 
@@ -23,21 +23,22 @@ class Cost(NamedTuple):
     bits: int = 0
     round_trips: int = 0
 
-    def plus(self, message: PyTree, precision: int | None, round_trips: int = 0) -> "Cost":
+    def plus(self, message: PyTree, precision: float | None, round_trips: int = 0) -> "Cost":
         """This cost and one more message, whose arrays have the axes [draw, edge, ...]."""
         entries, bits = self.entries, self.bits
         for array in jax.tree.leaves(message):
             size = math.prod(array.shape[2:])
             entries += size
-            bits += size * _entry_bits(array, precision)
+            bits += _bits(array, size, precision)
         return Cost(entries, bits, self.round_trips + round_trips)
 
 
 class Precision(NamedTuple):
     """Bits per real component of the messages. None sends them exactly."""
 
-    bits: int | None = None
-    last_bits: int | None = None  # of the report that the centre finishes from
+    report: float | None = None
+    reply: float | None = None
+    last_report: float | None = None  # the one that the centre finishes from
 
 
 class Trace(NamedTuple):
@@ -67,17 +68,17 @@ def run(
         precision: How finely messages are quantised.
         stopwatch: Times the edges and the centre apart.
     """
-    bits, last_bits = precision or Precision()
+    bits, reply_bits, last_bits = precision or Precision()
     call = stopwatch or (lambda side, function, *args: function(*args))
 
-    def send(message: PyTree, bits: int | None) -> PyTree:
+    def send(message: PyTree, bits: float | None) -> PyTree:
         return message if bits is None else call("edge", _transmit(bits), message)
 
     def round_trip(exchange: Exchange, last: tuple[Step, PyTree]) -> tuple[tuple, Reply]:
         step, state = last
         reports = send(step.report, bits)
         reply = call("central", _at_centre, bind(exchange.answer), central, state, reports)
-        message = send(reply.message, bits)
+        message = send(reply.message, reply_bits)
         step = call("edge", _at_edges, bind(exchange.react), h, gain, step.state, message)
         return (step, reply.state), reply
 
@@ -87,7 +88,7 @@ def run(
     for exchange in method.exchanges:
         trip = functools.partial(round_trip, exchange)
         for carry, reply in _repeat(trip, (step, state), exchange.repeats, stopwatch is None):
-            sent = sent.plus(step.report, bits).plus(reply.message, bits, round_trips=1)
+            sent = sent.plus(step.report, bits).plus(reply.message, reply_bits, round_trips=1)
             step, state = carry
             gradients += reply.gradients
             designs.append(step.design)
@@ -97,12 +98,13 @@ def run(
     return Trace(designs, costs, output, gradients)
 
 
-def _entry_bits(array: Array, precision: int | None) -> int:
+def _bits(array: Array, size: int, precision: float | None) -> int:
     if array.dtype == jnp.bool_:
-        return 1
+        return size
     if jnp.issubdtype(array.dtype, jnp.integer):
-        return 8 * array.dtype.itemsize
-    return components(array) * (precision or EXACT_BITS)
+        return size * 8 * array.dtype.itemsize
+    parts = size * components(array)
+    return parts * EXACT_BITS if precision is None else allowance(parts, precision)
 
 
 def _repeat(trip: Callable, carry: Any, repeats: int, scan: bool) -> list[tuple[Any, Reply]]:
@@ -139,6 +141,6 @@ def _at_centre(function: Bound, *args: PyTree) -> Any:
 
 
 @functools.cache
-def _transmit(bits: int) -> Callable[[PyTree], PyTree]:
+def _transmit(bits: float) -> Callable[[PyTree], PyTree]:
     each = jax.vmap(jax.vmap(functools.partial(transmit, bits=bits)))
     return jax.jit(functools.partial(jax.tree.map, each))

@@ -14,7 +14,7 @@ from cranjax.settings.fronthaul import MethodSettings
 ROUNDS = 4
 SUBSPACE_ROUNDS = 1
 ROWS_PER_DIM = {"sketch": 4.5, "subspace": 5}
-CENTRAL_STEPS = {"sketch": 60, "subspace": 60, "global": 400}
+CENTRAL_STEPS = {"sketch": 50, "subspace": 50, "global": 200}
 
 Details = dict[str, Any]
 

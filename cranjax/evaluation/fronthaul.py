@@ -30,7 +30,8 @@ from cranjax.settings.fronthaul import Scenario
 from cranjax.settings.limits import cran_entries
 from cranjax.settings.options import InputError
 
-LAST_REPORT_EXTRA_BITS = 5  # beams need a finer F than designs do
+REPLY_EXTRA_BITS = 3  # a mixing is short, and its errors let strong users through
+LAST_REPORT_EXTRA_BITS = 4  # beams need a finer F than designs do
 
 
 def _build(entry: Entry, context: Context) -> Runner:
@@ -129,16 +130,18 @@ def _run_and_score(
     else:  # only the last round ends with a report that is fine enough for beams
         designs, costs = designs[-1:], costs[-1:]
     if scenario.bit_allocation != "equal":
-        sent = jax.ShapeDtypeStruct(designs[-1].shape[:3], np.float32)  # one depth per dimension
-        costs = [cost.plus(sent, allocation.DEPTH_BITS) for cost in costs]
+        depths = jax.ShapeDtypeStruct(designs[-1].shape[:3], np.uint8)  # a byte per dimension
+        costs = [cost.plus(depths, None) for cost in costs]
         gradients += allocation.GRADIENTS
     rates = [score(w, draws, reported, Rules.of(scenario)) for w in designs]
     return Outcome(designs[-1], rates, costs, gradients)
 
 
 def _precision(scenario: Scenario) -> Precision:
-    bits = scenario.signalling_bits
-    return Precision(bits, bits and (scenario.last_report_bits or bits + LAST_REPORT_EXTRA_BITS))
+    if (bits := scenario.signalling_bits) is None:
+        return Precision()
+    reply = scenario.reply_bits or bits + REPLY_EXTRA_BITS
+    return Precision(bits, reply, scenario.last_report_bits or bits + LAST_REPORT_EXTRA_BITS)
 
 
 def _design_shape(context: Context) -> tuple[int, ...]:

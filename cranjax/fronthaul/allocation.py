@@ -10,7 +10,6 @@ from cranjax.fronthaul.utilities import utility
 from cranjax.settings.fronthaul import Problem
 
 GRADIENTS = 1  # what one allocation costs the central processor
-DEPTH_BITS = 4  # what it costs to tell a radio head one dimension's bits
 
 
 def distortion_of(bits: Int[Array, "rrh dim"], f: Effective, problem: Problem) -> PerRow:

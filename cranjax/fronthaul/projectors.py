@@ -62,7 +62,7 @@ def per_user(
     f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]
 ) -> tuple[Rows, Projector]:
     """For small clusters: each user solves on its own rows, and corrects by the residual."""
-    rrhs, dims, users = f.shape
+    _, dims, users = f.shape
     stacked, user = f.reshape(-1, users), jnp.arange(users)[:, None]
     inside = clusters[:, :, None] * dims + jnp.arange(dims, dtype=clusters.dtype)
     inside = inside.reshape(users, -1)

@@ -141,11 +141,14 @@ class Scenario(Options):
         "move bits among each radio head's dims, or all radio heads', keeping the total",
         choices=("equal", "dims", "rrhs"),
     )
-    signalling_bits: int | None = option(
-        None, "bits per real component of reports and replies (32, exact)", low=3, high=20
+    signalling_bits: float | None = option(
+        None, "bits per real component of the radio heads' reports (32, exact)", low=3, high=14
     )
-    last_report_bits: int | None = option(
-        None, "the same for the last report of F (--signalling_bits + 5)", low=3, high=25
+    reply_bits: float | None = option(
+        None, "the same for the replies (--signalling_bits + 3)", low=3, high=18
+    )
+    last_report_bits: float | None = option(
+        None, "the same for the last report of F (--signalling_bits + 4)", low=3, high=18
     )
     coherence_symbols: int = option(10_000, "symbols in a coherence block", low=1, high=10**12)
     fronthaul_gbps: float | None = option(
@@ -171,6 +174,7 @@ class Scenario(Options):
             ("quantiser", quantised, "--bits"),
             ("bit_allocation", quantised, "--bits"),
             ("fronthaul_gbps", quantised, "--bits"),
+            ("reply_bits", self.signalling_bits is not None, "--signalling_bits"),
             ("last_report_bits", self.signalling_bits is not None, "--signalling_bits"),
             ("pilots", estimated, "--pilot_snr_db"),
             ("beams_from", estimated, "--pilot_snr_db"),
@@ -221,10 +225,9 @@ class Scenario(Options):
         sizes = {"dims": self.dims, "cluster_size": self.cluster_size}
         return {"snr_db": snr_db, "gap_db": self.gap_db} | sizes
 
-    def on_file(self, name: str, shape: tuple[int, ...], field: str, **changes: object) -> Self:
+    def on_file(self, name: str, shape: tuple[int, ...], field: str, **wanted: int) -> Self:
         """This scenario with a file's sizes and field. Each user's power stays as it was."""
         rrhs, antennas, users = shape
-        wanted = {"dims": self.dims, "cluster_size": self.cluster_size} | self.parse(changes)
         self._check_sizes(name, rrhs, antennas, users, wanted)
         resized = self.replace(rrhs=rrhs, antennas=antennas, field=field, **wanted)
         shift_db = self.user_power_dbm - resized.user_power_dbm

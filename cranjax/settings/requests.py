@@ -56,7 +56,10 @@ def _sort(
     changes, file, *others = route(given, type(base), FileSettings, *kinds)
     if file and not has_file:
         raise InputError(f"--{next(iter(file))} has no effect without --channels")
-    waiting = (*base.sized_by_file, "antennas", "field") if has_file else ()
-    sizes = base.parse({name: changes.pop(name) for name in waiting if name in changes})
+    sizes = {}
+    if has_file:  # these are checked against the file, so until then they must fit any scenario
+        sizes = {name: changes.get(name, getattr(base, name)) for name in base.sized_by_file}
+        sizes |= {name: changes.pop(name) for name in ("antennas", "field") if name in changes}
+        changes |= dict.fromkeys(base.sized_by_file, 1)
     rest = [kind(**values) for kind, values in zip(kinds, others, strict=True)]
-    return (base.replace(**changes), FileSettings(**file), sizes), rest
+    return (base.replace(**changes), FileSettings(**file), base.parse(sizes)), rest

@@ -16,11 +16,11 @@ from cranjax.settings.fronthaul import Problem
 
 Mixing = Inexact[Array, "rrh dim row"]
 
-STEP = 0.9  # the first step's length, for each row of a mixing
-MOMENTUM = 0.8
-SCALE_MEMORY = 0.8
+STEP = 0.18  # the first step's length, for each row of a mixing
+MOMENTUM = 0.85
+SCALE_MEMORY = 0.9
 BACK_OFF_DB = 20.0  # how far below the true SNR it starts
-ANNEALING = 2 / 3  # the fraction of the steps by which the SNR is the true one
+ANNEALING = 0.6  # the fraction of the steps by which the SNR is the true one
 
 
 def optimise(

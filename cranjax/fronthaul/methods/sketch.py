@@ -11,7 +11,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Inexact
+from jaxtyping import Array, Float, Inexact, Int
 
 from cranjax.core.method import Exchange, Local, Method, Reply, Step, bind, last_reports
 from cranjax.fronthaul.assignment import assign_users, priorities
@@ -62,10 +62,11 @@ def _report_rows(local: Local, *, terms: Terms) -> Step:
     if terms.rows < min(antennas, users):
         basis = leading_rows(local.h * (1 + heard_elsewhere(local)) ** -DISCOUNT, terms.rows)
     # Any rotation of the rows serves equally well, and this one makes V H triangular.
-    rotation, rows = jnp.linalg.qr(matmul(basis, local.h), mode="complete")
+    order, scale = _layout(local.gain[local.rrh])
+    rotation, rows = jnp.linalg.qr(matmul(basis, local.h[:, order]), mode="complete")
     basis, rows = matmul(adjoint(rotation), basis)[: terms.rows], rows[: terms.rows]
-    w = matmul(_first_mixing(rows, _priorities(local.gain, terms)[local.rrh], terms), basis)
-    return Step(w, rows[_sent(terms, users)], (w, basis))
+    w = matmul(_first_mixing(rows, _priorities(local.gain, terms)[local.rrh, order], terms), basis)
+    return Step(w, (rows / scale)[_sent(terms, users)], (w, basis))
 
 
 def _add_rows(local: Local, state: tuple[Design, Array], gradient: Array) -> Step:
@@ -87,9 +88,7 @@ def _send_gradient(central: Central, known: Known | None, reports: Array, *, ter
 
 def _send_mixing(central: Central, known: Known | None, reports: Array, *, terms: Terms) -> Reply:
     if known is None:
-        rrhs, users = central.gain.shape
-        blank = jnp.zeros((rrhs, terms.rows, users), reports.dtype)
-        reported = blank.at[:, *_sent(terms, users)].set(reports)
+        reported = jax.vmap(functools.partial(_unpack, terms=terms))(reports, central.gain)
         first = functools.partial(_first_mixing, terms=terms)
         start = jax.vmap(first)(reported, _priorities(central.gain, terms))
     else:
@@ -112,6 +111,22 @@ def _first_mixing(rows: Inexact[Array, "row user"], priority: Array, terms: Term
 
 def _priorities(gain: Array, terms: Terms) -> Array:
     return priorities(gain, assign_users(terms.rows * gain, terms.dims))
+
+
+def _layout(gain: Float[Array, " user"]) -> tuple[Int[Array, " user"], Float[Array, " user"]]:
+    """The order of a report's columns, and what each is divided by.
+
+    Both sides know these, so they cost nothing. They leave the strongest users the fewest entries,
+    and all entries of like size, which is what quantised signalling needs.
+    """
+    order = jnp.argsort(-gain)
+    return order, jnp.sqrt(1 + gain[order])
+
+
+def _unpack(report: Array, gain: Float[Array, " user"], terms: Terms) -> Inexact[Array, "row user"]:
+    order, scale = _layout(gain)
+    rows = jnp.zeros((terms.rows, len(gain)), report.dtype).at[_sent(terms, len(gain))].set(report)
+    return (rows * scale)[:, jnp.argsort(order)]
 
 
 def _sent(terms: Terms, users: int) -> tuple[np.ndarray, ...]:
