@@ -1,0 +1,93 @@
+"""Every feature through the command line and the API: time, compilation and memory."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cranjax as cj
+
+EVERY = ",".join(cj.scenario("b190-downlink").methods)
+COMMANDS = {
+    "help": "--help",
+    "flag error": "evaluate --bits=99",
+    "evaluate, small": "evaluate --scenario=m8-uplink --methods=meta-gru,sketch --draws=16",
+    "evaluate, large": "evaluate --methods=evd,meta-gru,sketch --draws=1000 --out=OUT",
+    "bits and pilots": "evaluate --methods=sketch --bits=8 --signalling_bits=6 --pilot_snr_db=20",
+    "feedback": "evaluate --scenario=nine-cell --out=OUT",
+    "generate": "generate --draws=1000 --out=h.npz --overwrite",
+    "inspect": "inspect h.npz",
+    "evaluate a file": "evaluate --channels=h.npz --methods=local-mmse --out=OUT",
+    "sweep": "sweep --methods=local-mmse --over=bits --values=6,8,10 --out=sweep --overwrite",
+    "plot": "plot sweep --out=OUT",
+    "frontier": "frontier --field=real --draws=32 --out=OUT",
+    "train": "train --field=real --steps=200 --out=OUT",
+}
+CALLS = {  # each is a Python expression, with `s`, `h`, `gain`, `f`, `clusters` and `draws` at hand
+    "sample_channels": "cj.sample_channels(key, s, draws)",
+    "evd": "cj.evd(h, 2)",
+    "downlink_rates": "cj.downlink_rates(f, clusters, snr=s.snr)",
+    "ascent_f": "cj.ascent_f(f, clusters, link='downlink', snr=s.snr)",
+    "beamformers": "cj.beamformers(f, clusters, snr=s.snr)",
+    "evaluate meta-gru": "cj.evaluate(s, 'meta-gru', draws=draws)",
+    "evaluate sketch": "cj.evaluate(s, 'sketch', draws=draws)",
+}
+_SCRIPT = """
+import json, sys, time, jax, cranjax as cj
+draws, times, s, key = int(sys.argv[1]), {}, cj.scenario("m32-downlink"), jax.random.key(0)
+h, gain = cj.sample_channels(key, s, draws)
+f, clusters = h[:, :, :2], cj.user_centric_clusters(gain, 17)
+for name, call in json.loads(sys.argv[2]).items():
+    jax.clear_caches()
+    for _ in range(2):
+        began = time.perf_counter()
+        jax.block_until_ready(eval(call))
+        times.setdefault(name, []).append(time.perf_counter() - began)
+print(json.dumps(times))
+"""
+
+
+def command(line: str, folder: str, cache: str) -> tuple[float, float]:
+    """Seconds, and peak memory in GB, of one whole process."""
+    words = line.replace("OUT", f"out-{time.monotonic_ns()}").split()
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(Path(folder, cache))}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    began = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "cranjax", *words], cwd=folder, env=environment, **quiet
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0 or "--bits=99" in words, f"cranjax {line} failed"
+    return time.perf_counter() - began, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        print(f"{'command line':24} {'first':>9} {'repeated':>9} {'memory':>8}")
+        for number, (name, line) in enumerate(COMMANDS.items()):
+            (first, memory), (again, _) = (command(line, folder, f"cache-{number}") for _ in "ab")
+            print(f"{name:24} {first:7.2f} s {again:7.2f} s {memory:5.2f} GB", flush=True)
+    for draws in (8, 256):
+        script = [sys.executable, "-c", _SCRIPT, str(draws), json.dumps(CALLS)]
+        print(f"\n{f'API, {draws} draws':24} {'first':>10} {'repeated':>12}")
+        for name, (first, again) in json.loads(subprocess.check_output(script)).items():
+            print(f"{name:24} {first:8.2f} s {1e3 * again:9.1f} ms", flush=True)
+
+
+def scale() -> None:
+    many = "evaluate --field=real --methods=local-mmse --out=OUT --draws="
+    lines = {f"{draws:,} draws": f"{many}{draws}" for draws in (1000, 100_000)}
+    lines["190 radio heads"] = (
+        f"evaluate --scenario=b190-downlink --methods={EVERY} --draws=1 --out=OUT"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        for number, (name, line) in enumerate(lines.items()):
+            print(
+                "{:24} {:7.1f} s {:5.2f} GB".format(
+                    name, *command(line, folder, f"cache-{number}")
+                ),
+                flush=True,
+            )

@@ -1,0 +1,125 @@
+"""cranjax against batched PyTorch, in float32 on the same threads. Each line is from one run."""
+
+import functools
+import itertools
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+import torch
+
+import cranjax as cj
+from experiments.benchmark import torch_baseline
+
+CASES = list(itertools.product(("uplink", "downlink"), ("real", "complex")))
+
+
+def seconds(
+    *functions: Callable[[], Any], turns: int = 3, turn_seconds: float = 0.25
+) -> list[float]:
+    """Each function's median time. They take turns, so that drift touches all alike."""
+    times: list[list[float]] = [[] for _ in functions]
+    for _, (function, kept) in itertools.product(range(turns), zip(functions, times, strict=True)):
+        jax.block_until_ready(function())  # compiles, and lets the other's threads fall asleep
+        turn_began = time.perf_counter()
+        while (began := time.perf_counter()) - turn_began < turn_seconds:
+            jax.block_until_ready(function())
+            kept.append(time.perf_counter() - began)
+    return [statistics.median(kept) for kept in times]
+
+
+def inputs(scenario: Any, draws: int) -> tuple[jax.Array, ...]:
+    h, gain = cj.sample_channels(jax.random.key(draws), scenario, draws)
+    f = cj.effective_channel(cj.evd(h, scenario.dims), h)
+    return h, gain, f, cj.user_centric_clusters(gain, scenario.cluster_size)
+
+
+def tensor(array: jax.Array) -> torch.Tensor:
+    return torch.tensor(np.asarray(array), dtype=torch.int64 if array.dtype.kind == "i" else None)
+
+
+def gradients(scenario: Any, draws: int) -> tuple[Callable, Callable]:
+    """Ours and PyTorch's rate and gradient on the same draws, checked against each other."""
+    _, _, f, clusters = inputs(scenario, draws)
+    rates = getattr(cj, f"{scenario.link}_rates")
+    total = lambda f, clusters: rates(f, clusters, snr=scenario.snr, gap=scenario.gap).sum()  # noqa: E731
+    ours = functools.partial(jax.jit(jax.value_and_grad(total)), f, clusters)
+    arguments = (tensor(f), tensor(clusters), scenario.link, scenario.snr, scenario.gap)
+    theirs = functools.partial(torch_baseline.rate_and_gradient, *arguments)
+    (value, gradient), (expected_value, expected) = ours(), theirs()
+    assert abs(value / expected_value.item() - 1) < 1e-3
+    assert np.linalg.norm(gradient.conj() - expected.numpy()) < 0.02 * np.linalg.norm(gradient)
+    return ours, theirs
+
+
+def line(work: str, ours: float, theirs: float, draws: int) -> None:
+    per_draw = f"{1e6 * ours / draws:8.0f} us {1e6 * theirs / draws:8.0f} us"
+    print(f"{work:50} {per_draw} {theirs / ours:6.1f}x", flush=True)
+
+
+def rate_and_gradient() -> None:
+    for size, draws, (link, field) in itertools.product(("m32", "m8"), (64, 200, 1), CASES):
+        times = seconds(*gradients(cj.scenario(f"{size}-{link}", field=field), draws))
+        line(f"rate and gradient, {size}-{link}, {field}, {draws}", *times, draws)
+
+
+def designs(draws: int = 64) -> None:
+    for link, field in CASES:
+        scenario = cj.scenario(f"m32-{link}", field=field)
+        runs = [cj.evaluate(scenario, "sketch", draws=draws) for _ in range(3)]
+        ours = statistics.median(run.methods["sketch"]["seconds"] for run in runs)
+        theirs = 10 * seconds(gradients(scenario, draws)[1])[0]
+        line(f"sketch against 10 gradients, {link}, {field}", ours, theirs, draws)
+    for field in ("real", "complex"):
+        h = inputs(cj.scenario("m32-uplink", field=field), draws)[0]
+        theirs = functools.partial(torch_baseline.evd, tensor(h) * 1e6)
+        line(f"evd, {field}", *seconds(functools.partial(cj.evd, h, 2), theirs), draws)
+
+
+def training_step(draws: int = 64, rounds: int = 4) -> None:
+    """Ours is timed inside `train`, so it also pays for drawing each batch."""
+    for link in ("uplink", "downlink"):
+        scenario, ticks = cj.scenario(f"m32-{link}", field="real"), []
+        with tempfile.TemporaryDirectory() as out:
+            cj.train(
+                scenario, out=out, architecture="paper", batch_size=draws, steps=20, rounds=rounds,
+                initial_share=0, watch=lambda *_, ticks=ticks: ticks.append(time.perf_counter()),
+            )  # fmt: skip
+        h, gain, _, clusters = map(tensor, inputs(scenario, draws))
+        model = torch_baseline.PaperTraining(scenario.antennas, scenario.users, scenario.dims)
+        batch = (h * scenario.snr**0.5, gain, clusters, link, scenario.gap, rounds)
+        theirs = seconds(functools.partial(model.step, *batch))[0]
+        line(
+            f"training step, {link}, real, {draws}", float(np.median(np.diff(ticks))), theirs, draws
+        )
+
+
+def machine_limit(draws: int = 64) -> None:
+    """The downlink kernel's arithmetic: one thin QR, and nine products of 38 x 38 matrices."""
+    square = jax.random.normal(jax.random.key(0), (2048, 2048))
+    kernel = gradients(cj.scenario("m32-downlink", field="real"), draws)[0]
+    large, small = seconds(functools.partial(jax.jit(lambda a: a @ a), square), kernel)
+    arithmetic = draws * (4 * 76 * 38**2 - 4 * 38**3 / 3 + 9 * 2 * 38**3)
+    ours, limit = arithmetic / small / 1e9, 2 * 2048**3 / large / 1e9
+    print(f"kernel {ours:.0f} GFLOP/s, large product {limit:.0f} GFLOP/s: {ours / limit:.0%}")
+
+
+def growth() -> None:
+    sizes, times = (48, 95, 190, 380), []
+    for rrhs in sizes:
+        scenario = cj.scenario("m32-uplink", rrhs=rrhs, field="real")
+        _, _, f, clusters = inputs(scenario, 1)
+        times += seconds(functools.partial(cj.uplink_rates, f, clusters, snr=scenario.snr))
+    listed = ", ".join(f"{2 * n} users {1e3 * t:.1f} ms" for n, t in zip(sizes, times, strict=True))
+    print(f"one rate: {listed}; grows as N^{np.polyfit(np.log(sizes), np.log(times), 1)[0]:.2f}")
+
+
+def main() -> None:
+    print(f"{torch.get_num_threads()} threads, jax {jax.__version__}, torch {torch.__version__}")
+    print(f"{'per draw':50} {'cranjax':>11} {'PyTorch':>11}  ratio")
+    for part in (rate_and_gradient, designs, training_step, machine_limit, growth):
+        part()

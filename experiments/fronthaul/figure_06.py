@@ -1,0 +1,5 @@
+"""Figure 6: uplink rate against rounds of signalling."""
+
+from common import convergence
+
+convergence("uplink")

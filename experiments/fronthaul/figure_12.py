@@ -1,0 +1,5 @@
+"""Figure 12: downlink rate against rounds of signalling."""
+
+from common import convergence
+
+convergence("downlink")

@@ -1,0 +1,107 @@
+"""Many devices and processes give one device's results, and the code lowers for accelerators."""
+
+import re
+import socket
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+
+import cranjax as cj
+from cranjax.channels.source import in_noise_units
+from cranjax.evaluation import catalogue
+from cranjax.evaluation.system import Context
+from cranjax.fronthaul.draws import prepare, run
+from cranjax.settings.fronthaul import MethodSettings
+from cranjax.settings.runs import FronthaulTraining
+from cranjax.training import checkpoints, fronthaul, loop
+from tests import plain
+
+TINY = {"rrhs": 3, "antennas": 4, "cluster_size": 3, "field": "real"}
+EVALUATE = TINY | {"methods": "evd,gd,sketch", "draws": 7, "start": "local-mmse", "step_size": 0.01}
+EVALUATE |= {"sketch_rows": 3, "central_steps": 5}
+TRAIN = TINY | {"method": "local-dnn", "steps": 10, "batch_size": 4, "validation_draws": 8}
+
+
+def spread(launch, way, command, settings):
+    words = [command, *(f"--{name}={value}" for name, value in settings.items()), "--out=out"]
+    if way == "devices":
+        processes = [launch(*words, JAX_NUM_CPU_DEVICES="4")]
+    else:
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            words += [f"--coordinator=127.0.0.1:{free.getsockname()[1]}", "--processes=2"]
+        processes = [launch(*words, f"--process={number}") for number in range(2)]
+    outputs = [process.communicate(timeout=300) for process in processes]
+    assert all(process.returncode == 0 for process in processes), outputs
+    assert sum("cranjax evaluate" in out or "Saved in" in out for out, _ in outputs) == 1
+
+
+@pytest.mark.parametrize("way", ["devices", "processes"])
+def test_evaluation(launch, tmp_path, way):
+    spread(launch, way, "evaluate", EVALUATE)
+    many, one = cj.load_results(tmp_path / "out"), cj.evaluate("m32-uplink", **EVALUATE)
+    assert many.about["devices"].startswith("4 x" if way == "devices" else "2 x")
+    for name in one.methods:
+        np.testing.assert_allclose(many.rates[name], one.rates[name], atol=0.01)
+
+
+@pytest.mark.parametrize("way", ["devices", "processes"])
+def test_training(launch, tmp_path, way):
+    spread(launch, way, "train", TRAIN)
+    many, one = (
+        cj.load_checkpoint(tmp_path / "out"),
+        cj.train("m32-uplink", out=tmp_path / "one", **TRAIN),
+    )
+    assert checkpoints.latest(tmp_path / "out") == checkpoints.latest(tmp_path / "one")
+    for ours, theirs in zip(*map(jax.tree.leaves, (many.model, one.model)), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+def lowered(function, *args):
+    return jax.export.export(jax.jit(function), platforms=["cuda", "tpu"])(*args).mlir_module()
+
+
+@pytest.mark.parametrize("name", ["evd", "local-mmse", "subspace"])
+def test_signal_maths_lowers_at_full_precision(name):
+    scenario = plain.small(
+        "downlink", cluster_size=2 if name == "evd" else 6, bits=8, rrh_power_dbm=30
+    )
+    method = catalogue.protocol(
+        name, MethodSettings(sketch_rows=4), Context(scenario, (7, 8, 14), None)
+    )[0]
+
+    def design_and_gradient(channels):
+        draws = prepare(jax.random.key(0)[None], channels, scenario)
+        w = run(method, draws).designs[-1]
+        return [
+            cj.ascent_w(w, draws.h, draws.clusters, link=link, snr=1.0)
+            for link in ("uplink", "downlink")
+        ]
+
+    module = lowered(design_and_gradient, in_noise_units(plain.drawn(scenario, 1), scenario.snr))
+    products = re.findall(r"stablehlo\.dot_general.*", module)
+    assert products and all("HIGHEST" in product for product in products)
+
+
+@pytest.mark.parametrize("architecture", ["compact", "paper"])
+def test_the_training_step_lowers(architecture):
+    settings = FronthaulTraining(
+        architecture=architecture, batch_size=2, validation_draws=2, rounds=2
+    )
+    task = fronthaul.make_task(
+        "meta-gru", cj.scenario("m32-downlink", **TINY), settings, None, None
+    )
+    graph, weights = nnx.split(task.model)
+    stage = task.stages[-1]
+    state = (weights, loop.OPTIMISER.init(nnx.filter_state(weights, stage.trainable)))
+    advance = loop.compile_stage(graph, stage, [])[0]
+    leaves, tree = jax.tree.flatten((state, task.batch(0)))
+
+    def step(*leaves):
+        return jax.tree.leaves(
+            advance(*tree.unflatten(leaves), jax.random.key(0), 0, 0.0, jnp.float32(1e-3))
+        )
+
+    assert "HIGHEST" in lowered(step, *leaves)

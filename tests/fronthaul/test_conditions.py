@@ -1,0 +1,176 @@
+"""Quantisers, quantised signalling, imperfect CSI, power limits and objectives."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import cranjax as cj
+from cranjax.channels.source import in_noise_units
+from cranjax.fronthaul import quantisers
+from cranjax.fronthaul.allocation import allocate
+from cranjax.fronthaul.draws import prepare
+from cranjax.fronthaul.power import fractional_power_control
+from cranjax.fronthaul.rates import plan, signal_powers
+from cranjax.fronthaul.scoring import Rules, score
+from cranjax.fronthaul.utilities import ascent, utility
+from cranjax.settings.fronthaul import OBJECTIVES, Problem
+from tests import plain
+
+LINKS = ("uplink", "downlink")
+
+
+def effective(scenario, draws=2):
+    h, gain = plain.drawn(scenario, draws)
+    return np.asarray(cj.effective_channel(cj.evd(h, 2), h)), plain.clusters(gain, 6)
+
+
+@pytest.mark.parametrize(
+    "bits, gamma, error", [(6, 3.33, 1.04e-3), (8, 3.94, 8.77e-5), (10, 4.50, 7.0e-6)]
+)
+def test_best_uniform_quantiser(bits, gamma, error):
+    step, distortion = quantisers.design("uniform", bits)
+    assert step * 2 ** (bits - 1) == pytest.approx(gamma, abs=0.02)
+    assert distortion == pytest.approx(error, rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["uniform", "entropy", "bfp"])
+def test_distortion_is_the_measured_error(name):
+    x = jax.random.normal(jax.random.key(0), (3, 240_000))
+    values, levels = quantisers.quantise(x, name, jnp.array([[3], [5], [7]]))
+    expected = [quantisers.design(name, bits).distortion for bits in (3, 5, 7)]
+    np.testing.assert_allclose(((values - x) ** 2).mean(1), expected, rtol=0.08)
+    assert name == "entropy" or len(np.unique(levels[1])) <= 2**5
+
+
+@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize(
+    "field, changes",
+    [
+        ("complex", {}),
+        ("real", {}),
+        ("complex", {"bits": 6}),
+        ("real", {"bits": 6, "quantiser": "entropy"}),
+        ("complex", {"bits": 6, "quantiser": "bfp"}),
+    ],
+)
+def test_predicted_rates_match_simulated_symbols(link, field, changes):
+    scenario = plain.small(link, field=field, **changes)
+    f, clusters = effective(scenario)
+    simulated = cj.simulate(jax.random.key(1), f, clusters, scenario, 48_000)
+    np.testing.assert_allclose(simulated.rates, simulated.predicted_rates, atol=0.12)
+    assert simulated.rates.mean() == pytest.approx(simulated.predicted_rates.mean(), rel=0.01)
+    exact = plain.rates(f, clusters, link, scenario.snr, scenario.gap)
+    if changes:
+        assert simulated.predicted_rates.mean() < exact.mean() - 0.01
+        assert simulated.bits == pytest.approx(6 + (scenario.quantiser == "bfp") / 6, abs=0.02)
+    else:
+        np.testing.assert_allclose(simulated.predicted_rates, exact, atol=1e-3)
+
+
+@pytest.mark.parametrize("limit", [0.2, 1.5, 100.0])
+def test_no_radio_head_exceeds_its_limit(limit):
+    scenario = plain.small("downlink")
+    f, clusters = (array[0] for array in effective(scenario))
+    beams = plan(
+        jnp.asarray(f * scenario.snr**0.5), clusters, Problem("downlink", bits=2, rrh_limit=limit)
+    )
+    sent = (
+        (signal_powers(beams) * (1 + quantisers.design("uniform", 2).distortion))
+        .reshape(7, 2)
+        .sum(1)
+    )
+    assert sent.max() <= limit * (1 + 1e-5) and sent.sum() <= 14 * (1 + 1e-5)
+    assert sent.max() > 0.9 * limit or sent.sum() > 13.99  # and no power is wasted
+
+
+def test_power_control_leaves_weak_users_alone():
+    gain = jnp.array([[0.0, 1.0, 100.0, 1e4]])
+    np.testing.assert_allclose(fractional_power_control(gain, 0.5), [1, 1, 1, 0.1], rtol=1e-5)
+
+
+@pytest.mark.parametrize("scope", ["dims", "rrhs"])
+def test_allocation_keeps_the_total_and_gains(scope):
+    scenario = plain.small(field="real", bits=4)
+    h = plain.drawn(scenario, 1).h[0] * scenario.snr**0.5
+    f, clusters = cj.effective_channel(cj.evd(h, 2), h), plain.clusters((h**2).sum(1), 6)
+    bits = jax.jit(allocate, static_argnums=(2, 3))(f, clusters, scenario.problem, scope)
+    assert bits.sum() == 4 * 14 and bits.min() >= 1 and (scope == "dims" or (bits != 4).any())
+    assert scope == "rrhs" or (bits.sum(1) == 8).all()
+    equal, moved = cj.sweep(
+        scenario, "evd", over="bit_allocation", values=["equal", scope], draws=8
+    )
+    assert moved.mean("evd").mean > equal.mean("evd").mean
+    assert moved.methods["evd"]["overhead_entries"] == equal.methods["evd"]["overhead_entries"] + 2
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_beams_come_from_the_estimate_and_rates_from_the_truth(link):
+    scenario = plain.small(link, pilot_snr_db=0.0, pilots=7)
+    channels = in_noise_units(plain.drawn(scenario, 1), scenario.snr)
+    draws = prepare(jax.random.key(0)[None], channels, scenario)
+    w, floor = cj.evd(draws.estimate, 2), np.asarray(draws.floor[0], float)
+    known = np.asarray(w @ draws.estimate, complex)[0] * np.sqrt(floor)[:, None, None]
+    exact = plain.rates(
+        (w @ draws.h)[0], draws.clusters[0], link, 1, scenario.gap, known, floor.repeat(2)
+    )
+    np.testing.assert_allclose(score(w, draws, None, Rules.of(scenario))[0], exact, atol=2e-3)
+
+
+@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize(
+    "over, values", [("pilot_snr_db", [-150, -10, 10, 40]), ("bits", [2, 6, 12])]
+)
+def test_better_pilots_and_more_bits_raise_the_rate(link, over, values):
+    scenario, names = plain.small(link, field="real"), ["local-mmse", "gd"]
+    settings = plain.QUICK | {"draws": 8, "start": "local-mmse", "step_size": 0.002}
+    runs = cj.sweep(scenario, names, over=over, values=values, **settings)
+    ideal = cj.evaluate(scenario, names, **settings)
+    for name in names:
+        means = [run.mean(name).mean for run in runs]
+        assert all(a < b for a, b in itertools.pairwise(means))
+        assert means[0] < (0.3 if over == "pilot_snr_db" else 1.5)
+        assert means[-1] == pytest.approx(ideal.mean(name).mean, abs=0.02)
+
+
+def test_quantised_signalling_and_net_rate():
+    scenario = plain.small(field="real", bits=8, coherence_symbols=100, fronthaul_gbps=0.32)
+    settings = plain.QUICK | {"draws": 8}
+    coarse, fine = cj.sweep(scenario, "sketch", over="signalling_bits", values=[3, 12], **settings)
+    exact = cj.evaluate(scenario, "sketch", **settings)
+    assert coarse.mean("sketch").mean < fine.mean("sketch").mean - 0.05
+    assert fine.mean("sketch").mean == pytest.approx(exact.mean("sketch").mean, abs=0.03)
+    figures = coarse.methods["sketch"]
+    assert figures["overhead_bits"] == 3 * 50 + 6 * 8 + 7 * 28
+    data, signalling = 20e6 * 2 * 8, figures["overhead_bits"] * 20e6 / 100
+    assert figures["fronthaul_bit_per_s"] == pytest.approx(data + signalling)
+    assert figures["net_rate"] == pytest.approx(figures["mean_rate"] * (1 - signalling / data))
+
+
+def test_objectives_shape_the_rates():
+    scenario = plain.small(field="real", users_per_cell=3, shadowing_db=4)
+    settings = {"draws": 16, "sketch_rows": 6, "central_steps": 40}
+    weights = [10.0] + [1.0] * 20
+    rates = {
+        objective: cj.evaluate(
+            scenario, "sketch", objective=objective, **settings,
+            user_weights=weights if objective == "weighted" else None,
+        ).user_rates("sketch")
+        for objective in OBJECTIVES
+    }  # fmt: skip
+    assert max(rates, key=lambda objective: rates[objective].mean()) == "sum"
+    assert rates["weighted"][:, 0].mean() > rates["sum"][:, 0].mean() + 1
+    for fair in ("proportional-fair", "max-min"):
+        assert np.percentile(rates[fair], 5) > 3 * np.percentile(rates["sum"], 5)
+
+
+@pytest.mark.parametrize("objective", ["proportional-fair", "max-min"])
+def test_fair_objectives_survive_blocked_users(objective):
+    problem = Problem("uplink", objective=objective)
+    f, clusters = (array[0].copy() for array in effective(plain.small(field="real")))
+    f[..., 0] = 0
+    direction = jax.jit(ascent, static_argnums=2)(f * 1e6, clusters, problem)
+    assert np.isfinite(direction).all() and abs(direction).max() > 1e-3
+    assert utility(jnp.full(5, 3.0), problem) == pytest.approx(15, abs=0.1)

@@ -1,0 +1,50 @@
+"""The paper's network: its published rates, and our methods' margins over them."""
+
+import pytest
+
+import cranjax as cj
+
+PUBLISHED = {
+    "uplink": {
+        "evd": 7.066,
+        "modified-evd": 7.372,
+        "local-dnn": 7.638,
+        "meta-gru": 10.471,
+        "global": 11.182,
+    },
+    "downlink": {
+        "evd": 7.277,
+        "modified-evd": 7.573,
+        "local-dnn": 7.826,
+        "meta-gru": 11.202,
+        "global": 12.505,
+    },
+}
+
+
+@pytest.mark.parametrize("link", PUBLISHED)
+def test_baselines_match(link):
+    results = cj.evaluate(f"m32-{link}", "evd,modified-evd,single-cell", field="real", draws=1000)
+    for name in ("evd", "modified-evd"):
+        assert results.mean(name).mean == pytest.approx(PUBLISHED[link][name], rel=0.02)
+    if link == "uplink":
+        assert results.mean("single-cell").mean == pytest.approx(6.361, rel=0.02)
+
+
+@pytest.mark.parametrize("link", PUBLISHED)
+def test_our_methods_beat_the_published_ones(link):
+    methods = "local-mmse,local-dnn,adam,meta-gru,sketch,subspace,global"
+    results = cj.evaluate(f"m32-{link}", methods, field="real", draws=32)
+    rate = {name: figures["mean_rate"] for name, figures in results.methods.items()}
+    entries = [figures["overhead_entries"] for figures in results.methods.values()]
+    assert entries == [76, 76, 684, 684, 324, 511, 784]
+    assert rate["local-dnn"] > PUBLISHED[link]["local-dnn"] + 1
+    assert min(rate["meta-gru"], rate["sketch"]) > PUBLISHED[link]["meta-gru"]
+    assert min(rate["subspace"], rate["global"]) > 0.98 * PUBLISHED[link]["global"]
+    for better, worse in [
+        ("local-dnn", "local-mmse"),
+        ("meta-gru", "adam"),
+        ("subspace", "sketch"),
+    ]:
+        gain = results.difference(better, worse)
+        assert gain.mean > gain.ci95

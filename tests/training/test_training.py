@@ -1,0 +1,162 @@
+import json
+import shutil
+import signal
+import time
+
+import jax
+import numpy as np
+import pytest
+
+import cranjax as cj
+from cranjax.channels.files import ChannelFile
+from cranjax.settings.runs import FileSettings, TrainingSettings
+from cranjax.training import checkpoints
+from cranjax.training.data import training_data
+from tests import plain
+
+TINY = {"rrhs": 3, "antennas": 4, "cluster_size": 3, "field": "real"}
+SHORT = {"steps": 150, "batch_size": 4, "validate_every": 25, "validation_draws": 8}
+PAPER = {"architecture": "paper", "learning_rate": 1e-3, "end_to_end": False, "rounds": 2}
+FLAGS = ["train", "--method=local-dnn", *(f"--{k}={v}" for k, v in (TINY | SHORT).items())]
+
+
+def weights(folder):
+    return checkpoints.read(folder, "weights")[1]["weights"]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    out = tmp_path_factory.mktemp("unbroken")
+    cj.train("m32-uplink", "local-dnn", out=out, **TINY, **SHORT)
+    return out
+
+
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory):
+    out = tmp_path_factory.mktemp("paper")
+    cj.train("m32-uplink", "meta-gru", out=out, **TINY, **SHORT, **PAPER)
+    return out
+
+
+def test_the_papers_networks_learn(paper):
+    results = cj.evaluate(
+        "m32-uplink", "local-dnn,meta-gru", checkpoint=paper, rounds=2, draws=32, **TINY
+    )
+    gain = results.difference("meta-gru", "local-dnn")
+    assert gain.mean > gain.ci95
+    history = cj.load_checkpoint(paper).about["progress"]["history"]
+    assert [stage for stage, *_ in history] == ["local-dnn"] * 2 + ["meta-gru"] * 5
+    assert history[-1][2] > history[0][2]
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        ({"field": "complex"}, "field=real"),
+        ({"antennas": 8}, "antennas=4"),
+        ({"rrhs": 4}, "users=6"),
+    ],
+)
+def test_the_papers_networks_refuse_other_networks(paper, change, message):
+    with pytest.raises(cj.InputError, match=message):
+        cj.evaluate("m32-uplink", "local-dnn", checkpoint=paper, **(TINY | change))
+
+
+def test_one_mlp_per_radio_head_in_the_complex_field(tmp_path):
+    settings = TINY | SHORT | PAPER | {"field": "complex", "steps": 2, "shared_mlp": False}
+    model = cj.train("m32-uplink", "local-dnn", out=tmp_path, **settings).model
+    assert model.initial.output.kernel.shape == (3, 512, 16)
+    with pytest.raises(cj.InputError, match="no trained GRU"):
+        cj.evaluate("m32-uplink", "meta-gru", checkpoint=tmp_path, **(TINY | {"field": "complex"}))
+
+
+@pytest.mark.parametrize("blow", [signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_resumes_to_the_same_weights(unbroken, launch, cli, tmp_path, blow):
+    process = launch(*FLAGS, "--out=run")
+    while (checkpoints.latest(tmp_path / "run") or 0) < 2:
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.005)
+    process.send_signal(blow)
+    errors = process.communicate()[1]
+    assert blow == signal.SIGKILL or "the same command resumes" in errors
+    assert checkpoints.read(tmp_path / "run", "weights")[0]["progress"]["stage"] == 0
+    assert cli(*FLAGS, "--out=run")[0] == 0
+    jax.tree.map(np.testing.assert_array_equal, weights(tmp_path / "run"), weights(unbroken))
+
+
+def test_a_finished_run_is_kept(unbroken, cli):
+    before = checkpoints.latest(unbroken)
+    assert cli(*FLAGS, f"--out={unbroken}")[0] == 0
+    status, _, errors = cli(*FLAGS, "--seed=1", f"--out={unbroken}")
+    assert status == 2 and "--seed=0, not 1" in errors
+    assert checkpoints.latest(unbroken) == before
+
+
+def test_a_folder_of_other_things_is_not_taken_over(cli, tmp_path):
+    (tmp_path / "2024").mkdir()
+    assert "something other than a checkpoint" in cli(*FLAGS, "--out=.")[2]
+
+
+def test_divergence_stops_and_keeps_the_best(cli):
+    status, _, errors = cli(*FLAGS, "--learning_rate=1e6", "--out=run")
+    assert status == 2 and "diverged" in errors and "--learning_rate" in errors
+    assert all(
+        np.isfinite(array).all() and abs(array).max() < 10 for array in weights("run").values()
+    )
+
+
+def test_early_stopping(tmp_path):
+    settings = TINY | SHORT | {"learning_rate": 1e-12, "patience": 2}
+    assert (
+        len(
+            cj.train("m32-uplink", "local-dnn", out=tmp_path, **settings).about["progress"][
+                "history"
+            ]
+        )
+        == 2
+    )
+
+
+def test_fine_tuning_on_awkward_estimated_channels(tmp_path):
+    h = plain.drawn(cj.scenario("m32-uplink", **TINY), 12).h
+    h[::3, :, :, 0], h[1::3, 1], h[2::3, :, :, 1] = 0, 0, h[2::3, :, :, 2]
+    h[::2, 2] = h[::2, 2, :1]
+    settings = SHORT | {"steps": 25, "cluster_size": 3, "rounds": 2, "pilot_snr_db": 10}
+    tuned = cj.train("m32-uplink", out=tmp_path, channels=h, **settings)
+    assert np.isfinite(tuned.about["progress"]["history"][-1][2])
+    shipped = weights(checkpoints.PRETRAINED / "uplink")
+    assert max(abs(array - shipped[name]).max() for name, array in weights(tmp_path).items()) < 0.1
+
+
+def test_held_out_draws_share_no_drop_with_training():
+    drop = np.arange(1.0, 11).reshape(10, 1, 1, 1, 1) * np.ones(4)
+    file = ChannelFile(
+        drop, plain.small().axes, FileSettings(layout="draw rrh antenna user subcarrier")
+    )
+    data = training_data(None, None, file, TrainingSettings(), 8)
+    trained = {h.item() for step in range(50) for h in data.batch(step)[1].h}
+    held = {h.item() for _, channels in data.validation for h in channels.h}
+    assert len(held) == 2 and len(trained) == 8 and not held & trained
+
+
+@pytest.mark.parametrize("harm", ["cut", "flip", "remove", "newer", "absent"])
+def test_unusable_checkpoints(unbroken, tmp_path, harm):
+    folder = shutil.copytree(unbroken, tmp_path / "copy")
+    stored = [file for file in folder.glob("*/weights/**/d/*") if file.is_file()]
+    largest = max(stored, key=lambda file: file.stat().st_size)
+    about = next(folder.glob("*/about/metadata"))
+    content = bytearray(largest.read_bytes())
+    if harm == "cut":
+        largest.write_bytes(content[:100])
+    elif harm == "flip":
+        for file in stored:
+            content = bytearray(file.read_bytes())
+            content[len(content) // 2] ^= 0xFF
+            file.write_bytes(content)
+    elif harm == "remove":
+        about.unlink()
+    elif harm == "newer":
+        about.write_text(json.dumps(json.loads(about.read_text()) | {"format_version": 99}))
+    message = {"newer": "upgrade cranjax", "absent": "holds no checkpoint"}.get(harm, "is damaged")
+    with pytest.raises(cj.InputError, match=message):
+        cj.load_checkpoint(folder / "nothing" if harm == "absent" else folder)
