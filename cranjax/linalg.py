@@ -145,7 +145,7 @@ def cholesky_factors(
         b = adjoint(jnp.where(state[0], 0, jax.lax.stop_gradient(a))[chosen])
         return jnp.array(True), adjoint(jnp.linalg.qr(jnp.concatenate([b, _identity(b)], -2), "r"))
 
-    # Under vmap, `lax.cond` would always run both ways. This runs QR only if some draw needs it.
+    # Under vmap, `lax.cond` would run both ways. This runs QR only if some draw needs it.
     return jax.lax.while_loop(lambda state: ~state[0], by_qr, (accurate, lower))[1]
 
 

@@ -6,29 +6,25 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Array
 
 from cranjax.channels import cran
-from cranjax.channels.source import Stream, draw_keys
 from cranjax.core import mesh
 from cranjax.core.driver import Cost, Precision, Trace
-from cranjax.core.method import Method, bind
+from cranjax.core.method import Method
 from cranjax.core.stopwatch import Stopwatch
 from cranjax.evaluation import catalogue
-from cranjax.evaluation.custom import blaming, load_custom
-from cranjax.evaluation.system import Context, Outcome, Runner, System, blank
+from cranjax.evaluation.custom import load_custom
+from cranjax.evaluation.custom_fronthaul import custom_protocol
+from cranjax.evaluation.system import Context, Outcome, Runner, System
 from cranjax.evaluation.tuning import best_step_size
 from cranjax.fronthaul import allocation
 from cranjax.fronthaul.draws import Draws, prepare, run
 from cranjax.fronthaul.load import fronthaul_load
 from cranjax.fronthaul.methods.exchange import OPTIMISERS
-from cranjax.fronthaul.methods.local import local_method
 from cranjax.fronthaul.scoring import Rules, mean_utility, score, score_single_cell
-from cranjax.linalg import matmul, orthonormal_rows
 from cranjax.settings.entries import Entry
 from cranjax.settings.fronthaul import Scenario
 from cranjax.settings.limits import cran_entries
-from cranjax.settings.options import InputError
 
 REPLY_EXTRA_BITS = 3  # a mixing is short, and its errors let strong users through
 LAST_REPORT_EXTRA_BITS = 4  # beams need a finer F than designs do
@@ -74,44 +70,8 @@ def _tuned(entry: Entry, context: Context) -> Runner:
 
 
 def _custom(entry: Entry, custom: Any, context: Context) -> Runner:
-    scenario = context.scenario
-    method = (
-        custom if isinstance(custom, Method) else local_method(bind(custom, dims=scenario.dims))
-    )
-    draws = jax.eval_shape(
-        lambda channels: prepare(draw_keys(Stream.TEST.key(0), np.arange(1)), channels, scenario),
-        blank(context),
-    )
-    with blaming(entry):
-        designs = jax.eval_shape(lambda draws: run(method, draws).designs, draws)
-    for w in designs:
-        if getattr(w, "shape", ())[2:] != _design_shape(context)[1:]:
-            raise InputError(
-                f"the method {entry.label} gives W of shape {getattr(w, 'shape', ())[2:]}, but it "
-                f"must be (dims, antennas) = {_design_shape(context)[1:]}"
-            )
-        if w.dtype.kind == "c" and scenario.field == "real":
-            raise InputError(f"the method {entry.label} gives complex W, but the field is real")
-
-    def check(trace: Trace, draws: Draws) -> None:
-        if not _knows_f(trace.designs[-1], draws.seen, trace.output):
-            raise InputError(
-                f"the method {entry.label} leaves the central processor without F = W H for "
-                "orthonormal W; report F last, or compute it in `finish`"
-            )
-
-    def run_checked(draws: Draws, stopwatch: Stopwatch) -> Outcome:
-        return _run_and_score(method, scenario, draws, stopwatch, check)
-
-    return Runner(run_checked, {})
-
-
-@jax.jit
-def _knows_f(w: Array, h: Array, output: Any) -> Array | bool:
-    f = matmul(orthonormal_rows(w), h)
-    return (
-        getattr(output, "shape", None) == f.shape and ~(abs(output - f) > 1e-3 * abs(h).max()).any()
-    )
+    method, check = custom_protocol(entry, custom, context)
+    return Runner(functools.partial(_run_and_score, method, context.scenario, check=check), {})
 
 
 def _run_and_score(
@@ -148,13 +108,18 @@ def _design_shape(context: Context) -> tuple[int, ...]:
     return (context.shape[0], context.scenario.dims, context.shape[1])
 
 
+def _entries_per_draw(context: Context) -> int:
+    rrhs, antennas, users = context.shape
+    return cran_entries(rrhs, antennas, users, context.scenario.dims, context.scenario.cluster_size)
+
+
 SYSTEM = System(
     sample=cran.sample,
     prepare=prepare,
     build=_build,
     design_shape=_design_shape,
     score=lambda w, draws, context: score(w, draws, None, Rules.of(context.scenario)),
-    entries_per_draw=lambda c: cran_entries(*c.shape, c.scenario.dims, c.scenario.cluster_size),  # type: ignore[call-arg]
+    entries_per_draw=_entries_per_draw,
     rate_label="Rate per user",
     rate_scale=lambda context: 1,
     extras=lambda context, cost, rate: fronthaul_load(context.scenario, cost.bits, rate),

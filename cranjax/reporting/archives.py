@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from cranjax.evaluation.spool import blocks
 
-MAT_V5_BYTES = 2**31  # MATLAB's limit for one variable in the older format
+MAT_V5_BYTES = 2**31  # MATLAB's limit for one variable in the format that Octave and SciPy read too
 
 
 def write_npz(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
@@ -26,11 +27,15 @@ def write_npz(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
 
 def write_mat(path: Path, variables: Mapping[str, Any]) -> None:
     """Dicts become structs, None becomes NaN, and names become ones that MATLAB allows."""
-    import hdf5storage  # slow to import
+    import hdf5storage  # these are slow to import
+    import scipy.io
 
-    large = any(getattr(value, "nbytes", 0) >= MAT_V5_BYTES for value in variables.values())
-    options = {"format": "7.3"} if large else {"format": "5", "long_field_names": True}
-    hdf5storage.savemat(str(path), _for_matlab(variables), appendmat=False, **options)
+    if all(
+        getattr(value, "nbytes", 0) < MAT_V5_BYTES for value in jax.tree.leaves(dict(variables))
+    ):
+        scipy.io.savemat(str(path), _for_matlab(variables), appendmat=False, long_field_names=True)
+    else:
+        hdf5storage.savemat(str(path), _for_matlab(variables), appendmat=False)
 
 
 def _for_matlab(value: Any) -> Any:
@@ -44,4 +49,6 @@ def _for_matlab(value: Any) -> Any:
         return _for_matlab({key: [item[key] for item in value] for key in value[0]})
     if isinstance(value, list | tuple):
         return np.array([_for_matlab(item) for item in value])
+    if isinstance(value, np.memmap):
+        return np.asarray(value)
     return np.nan if value is None else value

@@ -14,10 +14,27 @@ PUBLISHED = json.loads(Path(__file__).with_name("published.json").read_text())
 PAPER_METHODS = "single-cell,evd,modified-evd,local-dnn,meta-gru,global"
 
 
+def report(results: cj.Results, labels: list[str] | None = None) -> None:
+    print(f"\n{results.about['command'][:160]}")
+    for label in labels or results.methods:
+        figures = results.methods[label]
+        cost = [figures[key] for key in ("overhead_entries", "overhead_bits", "central_gradients")]
+        times = [
+            1e3 * figures[f"{side}_seconds"] / results.about["draws"]
+            for side in ("edge", "central")
+        ]
+        print(
+            f"  {label:18} {results.mean(label)}, 5th percentile {figures['rate_p5']:.2f};",
+            "{} entries, {} bits, {:.0f} gradients; {:.1f} + {:.1f} ms".format(*cost, *times),
+            flush=True,
+        )
+
+
 def finish(runs: list[cj.Results], beside: dict[str, Any] | None = None) -> None:
     """Draws the figure, and prints its rates."""
-    for row in cj.plot(runs, OUT, beside=beside, overwrite=True):
-        print(f"{row.label:32} {row.results.mean(row.key)}")
+    cj.plot(runs, OUT, beside=beside, overwrite=True)
+    for results in runs:
+        report(results)
 
 
 def distribution(scenario: str) -> None:

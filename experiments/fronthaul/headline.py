@@ -1,0 +1,13 @@
+"""Every method on the paper's network at M = 32, on both links."""
+
+from common import OUT, REAL, report
+
+import cranjax as cj
+
+methods = [*cj.scenario("m32-uplink").methods, "own-gains=local-dnn:network_gains=false"]
+methods.append("own-gains-gru=meta-gru:network_gains=false")
+for link in ("uplink", "downlink"):
+    results = cj.evaluate(f"m32-{link}", methods, **REAL)
+    cj.save(results, OUT / link, overwrite=True)
+    report(results)
+    print("meta-gru by round:", *(results.mean("meta-gru", t) for t in range(5)), sep="  ")
