@@ -131,9 +131,8 @@ def cholesky_factors(
 ) -> Inexact[Array, "set d d"]:
     """L, where L L^H = `regularised` = b b^H + I for b = a[chosen].
 
-    Cholesky is many times faster than QR, but the product has lost what rounding hid under a dominant
-    user. When a pivot shows that, the factor comes from a QR of [b^H; I] instead.
-    L has no gradient.
+    Cholesky is many times faster than QR, but the product has lost what rounding hid under a
+    dominant user. When a pivot shows that, L comes from a QR of [b^H; I]. L has no gradient.
     """
     regularised = jax.lax.stop_gradient(regularised)
     lower = jnp.linalg.cholesky(regularised, symmetrize_input=False)

@@ -16,7 +16,7 @@ def start_jax(own: Own) -> None:
     sys.unraisablehook = _ignore_abandoned_reads
     import jax
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         # Compiled code fits one processor, and a cluster's nodes may share a home folder.
         cache = platformdirs.user_cache_path("cranjax") / platform.node()
         jax.config.update("jax_compilation_cache_dir", str(cache))

@@ -84,7 +84,8 @@ def run(
 
     step, state = call("edge", _at_edges, bind(method.start), h, gain), None
     designs, costs = [step.design], [Cost().plus(step.report, last_bits)]
-    sent, gradients = Cost(), 0
+    sent = Cost()
+    gradients: Array | int = 0
     for exchange in method.exchanges:
         trip = functools.partial(round_trip, exchange)
         for carry, reply in _repeat(trip, (step, state), exchange.repeats, stopwatch is None):
@@ -115,7 +116,7 @@ def _repeat(trip: Callable, carry: Any, repeats: int, scan: bool) -> list[tuple[
             carry, reply = trip(carry)
             return carry, (carry, reply)
 
-        stacked = jax.lax.scan(body, carry, length=repeats)[1]
+        stacked: tuple = jax.lax.scan(body, carry, length=repeats)[1]
         return [jax.tree.map(lambda x, i=i: x[i], stacked) for i in range(repeats)]
     trips = []
     for _ in range(repeats):

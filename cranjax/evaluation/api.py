@@ -97,7 +97,7 @@ class Comparison:
         ]
         key, done, in_double = Stream.NOISE.key(self.seed), 0, 0
         for chunk in chunks(self.system, self.scenario, self.source, key, self.draws, self.size):
-            in_double += chunk.count * chunk.double
+            in_double += chunk.draws * chunk.double
             for tally in tallies:
                 with precision(chunk.double):
                     if tally.label in self.declared:
@@ -105,7 +105,7 @@ class Comparison:
                     else:
                         outcome = tally.runner.run(chunk.prepared, tally.stopwatch)
                     tally.add(outcome, chunk)
-                done += chunk.count
+                done += chunk.draws
                 if watch:
                     watch(done, self.draws * len(tallies))
         results = Results(self.about | {"float64_draws": in_double}, {}, {}, {})

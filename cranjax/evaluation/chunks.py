@@ -21,7 +21,7 @@ ACCELERATOR_ENTRIES = 2**26
 
 class Chunk(NamedTuple):
     numbers: Int[np.ndarray, " draw"]  # of its draws; a short chunk repeats its last
-    count: int  # draws before the repeats
+    draws: int  # draws before the repeats
     double: bool
     prepared: PyTree
 

@@ -22,7 +22,7 @@ class Tally:
 
     def add(self, outcome: Outcome, chunk: Chunk) -> None:
         design, rates, gradients = mesh.gather((outcome.design, outcome.rates, outcome.gradients))
-        rates = np.stack(rates, 1)[: chunk.count]
+        rates = np.stack(rates, 1)[: chunk.draws]
         broken = ~np.isfinite(rates).all((1, 2))
         if broken.any():
             raise InputError(
@@ -31,7 +31,7 @@ class Tally:
             )
         self._rates.append(rates)
         if design is not None:
-            self._designs.append(design[: chunk.count])
+            self._designs.append(design[: chunk.draws])
         self._has_design, self._costs = design is not None, outcome.costs
         self._gradients += int(np.broadcast_to(gradients, len(chunk.numbers)).sum())
         self._draws_run += len(chunk.numbers)

@@ -28,7 +28,7 @@ H = Inexact[ArrayLike, "*batch rrh antenna user"]
 Clusters = Int[ArrayLike, "*batch user member"]
 Scalar = float | Array
 
-_SINR = {"uplink": rates.uplink_sinr, "downlink": rates.downlink_sinr}
+_SINR: dict[str, Callable] = {"uplink": rates.uplink_sinr, "downlink": rates.downlink_sinr}
 
 
 def sample_channels(key: PRNGKeyArray, scenario: Any, draws: int) -> Channels:

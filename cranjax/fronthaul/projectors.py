@@ -97,7 +97,7 @@ def per_user(
         return solve(_times(gains, adjoint(stacked[inside])) + weights[user, inside])
 
     first = solve(stacked[inside, user].conj())
-    return first + project(jnp.eye(*first.shape, dtype=f.dtype) - first), project
+    return first + project(jnp.eye(users, first.shape[1], dtype=f.dtype) - first), project
 
 
 def _times(

@@ -84,7 +84,8 @@ def fit(
     """Trains into `out`, resuming if it holds a save of the same `run`."""
     about = json.loads(json.dumps({"model": task.config, "run": run}))
     graph, best = nnx.split(task.model)
-    progress, saved = Progress(), {}
+    progress = Progress()
+    saved: dict[str, checkpoints.Arrays] = {}
     if checkpoints.latest(out) is not None:
         earlier, saved = checkpoints.read(out, "weights", "resume")
         _check_same_run(out, earlier["run"], about["run"])

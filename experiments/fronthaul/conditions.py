@@ -1,4 +1,4 @@
-"""The methods under quantisers, quantised signalling, estimated channels, power limits and fairness."""
+"""The methods under quantisation, estimated channels, power limits and fairness."""
 
 from common import DRAWS, report
 

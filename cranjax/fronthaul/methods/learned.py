@@ -38,7 +38,8 @@ def _begin(model: Networks, network_gains: Array, local: Local, *, dims: int) ->
 
 
 def _refine(model: Networks, local: Local, state: PyTree, gradient: Array) -> Step:
-    return _remember(local, *model.refine(local, *state, gradient))
+    w, memory = state
+    return _remember(local, *model.refine(local, w, memory, gradient))
 
 
 def _remember(local: Local, rows: Design, memory: PyTree) -> Step:
