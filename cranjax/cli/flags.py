@@ -1,6 +1,7 @@
 """Each command's flags, derived from the fields of the settings that it takes."""
 
 import dataclasses
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -106,7 +107,14 @@ def parse(name: str, words: Sequence[str]) -> Arguments:
         define: Any = flags.DEFINE_bool if field.type is bool else flags.DEFINE_string
         define(field.name, None, field.metadata["help"], flag_values=registry)
     try:
-        paths = registry([name, *words])[1:]
+        lines = (
+            line.removeprefix("\ufeff") for line in registry.read_flags_from_files(list(words))
+        )
+        # A flag file is no shell, but people quote values in it as if it were.
+        unquoted = [re.sub(r"""^(--\w+=)(["'])(.*)\2$""", r"\1\3", line) for line in lines]
+        paths = registry([name, *(word for word in unquoted if not word.startswith("#"))])[1:]
+    except UnicodeDecodeError:
+        raise InputError("the --flagfile is not UTF-8 text; save it as that") from None
     except flags.Error as error:
         raise InputError(f"{str(error).rstrip(' ?.')}; see `cranjax {name} --help`") from None
     given = {key: value for key, value in registry.flag_values_dict().items() if value is not None}

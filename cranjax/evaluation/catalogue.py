@@ -30,7 +30,12 @@ def protocol(name: str, settings: MethodSettings, context: Context) -> tuple[Met
     model, details = _model(settings, context, needs_gru=True)
     rounds = _rounds(settings)
     method = learned.meta_gru(
-        model, scenario.problem, scenario.dims, rounds, settings.network_gains
+        model,
+        scenario.problem,
+        scenario.dims,
+        rounds,
+        details["trained_rounds"],
+        settings.network_gains,
     )
     return method, details | {"rounds": rounds}
 
@@ -74,6 +79,8 @@ def _model(
     if needs_gru and not config["has_gru"]:
         raise InputError(f"{folder} has no trained GRU; train it with --method=meta-gru")
     details = {"checkpoint": settings.checkpoint, "architecture": config["architecture"]}
+    if needs_gru:
+        details["trained_rounds"] = checkpoint.about["run"]["rounds"]
     if config["architecture"] == "compact":
         details["network_gains"] = settings.network_gains
     return checkpoint.model, details

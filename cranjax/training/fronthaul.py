@@ -125,7 +125,9 @@ def _stages(
     def utilities(model: Any, batch: Examples, rounds: int, network_gains: Any = True) -> Array:
         """The mean utility per user after each round."""
         draws = batch.draws
-        protocol = meta_gru(model, rules.problem, batch.dims, rounds, network_gains)
+        protocol = meta_gru(
+            model, rules.problem, batch.dims, rounds, settings.rounds, network_gains
+        )
         designs = jnp.stack(run(protocol, draws).designs)
         return jax.vmap(lambda w: mean_utility(score(w, draws, None, rules), rules.problem))(
             designs

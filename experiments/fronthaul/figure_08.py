@@ -8,7 +8,7 @@ from common import PUBLISHED, REAL, finish
 
 import cranjax as cj
 
-noisy = {"pilot_snr_db": 0.0, "beams_from": "truth"}
+noisy = {"pilot_snr_db": 11.0, "beams_from": "truth"}
 results = cj.evaluate("m32-uplink", "evd,gd,meta-gru,global", rounds=7, **noisy, **REAL)
 published = PUBLISHED["uplink_imperfect_csi"]
 points = {name: list(enumerate(published[f"{name}_by_round"])) for name in ("gd", "meta-gru")}

@@ -20,7 +20,9 @@ def summary(folder):
 
 def test_evaluate_from_a_flag_file_and_again_from_its_report(cli):
     Path("my method.py").write_text("def strongest(local, dims):\n    return local.h[:, :dims].T\n")
-    Path("run.flags").write_bytes("\r\n".join(["# a comment", *SMALL, "--seed=3"]).encode())
+    Path("run.flags").write_bytes(
+        "\r\n".join(["# a comment", *SMALL, "--seed='3'"]).encode("utf-8-sig")
+    )
     methods = "--methods=evd,[red]firm=local-mmse:regulariser=5,my method.py:strongest"
     status, output, _ = cli("evaluate", "--flagfile=run.flags", methods, "--out=a")
     first = summary("a")

@@ -48,3 +48,11 @@ def test_our_methods_beat_the_published_ones(link):
     ]:
         gain = results.difference(better, worse)
         assert gain.mean > gain.ci95
+
+
+def test_the_gru_keeps_its_rate_long_after_its_trained_rounds():
+    results = cj.evaluate("m32-downlink", "meta-gru", field="real", draws=32, rounds=40)
+    assert (
+        min(results.mean("meta-gru", t).mean for t in range(5, 41))
+        > results.mean("meta-gru", 4).mean
+    )

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+import jax.numpy as jnp
 from jaxtyping import Array, Inexact, PyTree
 
 from cranjax.core.method import Local, Method, Step, bind
@@ -9,12 +10,14 @@ from cranjax.fronthaul.methods.exchange import gradient_exchange
 from cranjax.fronthaul.methods.local import Design, report
 from cranjax.settings.fronthaul import Problem
 
+DECAY = 1.5  # the power of the round's number by which steps shrink after the trained rounds
+
 
 class Networks(Protocol):
     """One radio head's networks. All radio heads share the weights."""
 
     def begin(self, local: Local, dims: int, network_gains: Array) -> tuple[Design, PyTree]:
-        """The first rows, and the optimiser's first memory."""
+        """The first rows, and the first memory: a named tuple with the GRU's `hidden` state."""
 
     def refine(
         self, local: Local, w: Design, memory: PyTree, gradient: Inexact[Array, "dim user"]
@@ -27,21 +30,32 @@ def local_dnn(model: Networks, network_gains: Array, local: Local, *, dims: int)
 
 
 def meta_gru(
-    model: Networks, problem: Problem, dims: int, rounds: int, network_gains: Array | bool = True
+    model: Networks,
+    problem: Problem,
+    dims: int,
+    rounds: int,
+    trained_rounds: int,
+    network_gains: Array | bool = True,
 ) -> Method:
     start = bind(_begin, model, network_gains, dims=dims)
-    return gradient_exchange(start, bind(_refine, model), problem, rounds)
+    return gradient_exchange(start, bind(_refine, model, trained_rounds), problem, rounds)
 
 
 def _begin(model: Networks, network_gains: Array, local: Local, *, dims: int) -> Step:
-    return _remember(local, *model.begin(local, dims, network_gains))
-
-
-def _refine(model: Networks, local: Local, state: PyTree, gradient: Array) -> Step:
-    w, memory = state
-    return _remember(local, *model.refine(local, w, memory, gradient))
-
-
-def _remember(local: Local, rows: Design, memory: PyTree) -> Step:
+    rows, memory = model.begin(local, dims, network_gains)
     step = report(rows, local)
-    return step._replace(state=(step.design, memory))
+    return step._replace(state=(step.design, memory, jnp.float32(1)))
+
+
+def _refine(
+    model: Networks, trained_rounds: Array, local: Local, state: PyTree, gradient: Array
+) -> Step:
+    """A GRU that runs on past the rounds it was trained for drifts, and the rate collapses.
+
+    So its last trained step is repeated instead, ever more gently.
+    """
+    w, before, number = state
+    rows, memory = model.refine(local, w, before, gradient)
+    hidden = jnp.where(number < trained_rounds, memory.hidden, before.hidden)
+    step = report(w + jnp.minimum(1, trained_rounds / number) ** DECAY * (rows - w), local)
+    return step._replace(state=(step.design, memory._replace(hidden=hidden), number + 1))

@@ -1,9 +1,11 @@
 """The networks of Qiao, Jiang and Yu: a flat MLP, and a GRU on the flattened gradient."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Inexact
+from jaxtyping import Array, Float, Inexact
 
 from cranjax.core.method import Local
 from cranjax.core.mlp import MLP, to_complex, to_real
@@ -12,6 +14,10 @@ from cranjax.fronthaul.methods.local import Design
 from cranjax.linalg import normalise
 
 HIDDEN_WIDTHS = (2048, 512)
+
+
+class Memory(NamedTuple):
+    hidden: Float[Array, " width"]
 
 
 class PaperNetworks(nnx.Module):
@@ -41,19 +47,19 @@ class PaperNetworks(nnx.Module):
         self.cell = nnx.GRUCell(size, 2 * size, rngs=rngs)
         self.head = MLP((2 * size, 2 * size, size), output_scale=0.1, rngs=rngs)
 
-    def begin(self, local: Local, dims: int, network_gains: Array) -> tuple[Design, Array]:
+    def begin(self, local: Local, dims: int, network_gains: Array) -> tuple[Design, Memory]:
         strongest_first = local.h[:, jnp.argsort(-local.gain[local.rrh])]
         own = local.rrh if self.copies > 1 else 0
         mlp = jax.tree.map(lambda weights: weights[own], self.initial)
         rows = mlp(to_real(self.input_scale * strongest_first.reshape(-1)))
-        return _as_rows(rows, local), jnp.zeros(self.cell.hidden_features, rows.dtype)
+        return _as_rows(rows, local), Memory(jnp.zeros(self.cell.hidden_features, rows.dtype))
 
     def refine(
-        self, local: Local, w: Design, memory: Array, gradient: Inexact[Array, "dim user"]
-    ) -> tuple[Design, Array]:
+        self, local: Local, w: Design, memory: Memory, gradient: Inexact[Array, "dim user"]
+    ) -> tuple[Design, Memory]:
         direction = normalise(turning(jax.lax.stop_gradient(w), gradient, local.h).reshape(-1))
-        memory, output = self.cell(memory, to_real(direction))
-        return w + _as_rows(self.head(output), local), memory
+        hidden, output = self.cell(memory.hidden, to_real(direction))
+        return w + _as_rows(self.head(output), local), Memory(hidden)
 
 
 def _as_rows(output: Array, local: Local) -> Design:
