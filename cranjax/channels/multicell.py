@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Complex, PRNGKeyArray
 
-from cranjax.channels.source import Channels, gaussian
+from cranjax.channels.source import Channels, gaussian, uniform
 from cranjax.settings.feedback import Scenario
 
 
@@ -28,7 +28,7 @@ def _draw(key: PRNGKeyArray, scenario: Scenario) -> Channels:
     position_key, shadow_key, fading_key = jax.random.split(key, 3)
     sites = jnp.asarray(stations(scenario.cells) * scenario.site_distance_m, jnp.complex64)
     shape = (2, scenario.cells, scenario.users_per_cell)
-    area, turn = jax.random.uniform(position_key, shape, jnp.float32)
+    area, turn = uniform(position_key, shape)
     inner, outer = scenario.min_distance_m**2, (scenario.site_distance_m / 2) ** 2
     offset = jnp.sqrt(inner + (outer - inner) * area) * jnp.exp(2j * jnp.pi * turn)
     distance_km = abs(offset[..., None] + (sites[:, None, None] - sites[None, None])) / 1000

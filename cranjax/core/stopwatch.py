@@ -17,7 +17,7 @@ class Stopwatch:
 
     def __call__(self, name: str, jitted: Any, *args: Any) -> Any:
         leaves, structure = jax.tree.flatten(jax.block_until_ready(args))
-        signature = (jitted, structure, *map(jax.typeof, leaves))
+        signature = (jitted, jax.enable_x64.value, structure, *map(jax.typeof, leaves))
         if signature not in _COMPILED:
             jitted.lower(*args).compile()  # fills the cache that the call below reads
             _COMPILED.add(signature)

@@ -131,6 +131,7 @@ class Comparison:
         if self.file:
             source = Refaded(self.file, key, self.file.antenna_axes)
         draws = self.size * min(-(-VALIDATION_DRAWS // self.size), VALIDATION_CHUNKS)
+        draws *= self.system.validation_multiple
         noise = jax.random.fold_in(key, 2**32 - 1)
         return list(chunks(self.system, self.scenario, source, noise, draws, self.size))
 

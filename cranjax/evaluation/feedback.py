@@ -206,4 +206,5 @@ SYSTEM = System(
     rate_scale=lambda context: context.scenario.users_per_cell,
     extras=lambda context, cost, rate: {},
     float32_peak_snr=FLOAT32_PEAK_SNR,
+    validation_multiple=6,
 )

@@ -53,6 +53,7 @@ class System(NamedTuple):
     rate_scale: Callable[[Context], int]
     extras: Callable[[Context, Cost, float], dict[str, Any]]  # further figures, given the mean rate
     float32_peak_snr: float = FLOAT32_PEAK_SNR  # above this on any link, a chunk runs in float64
+    validation_multiple: int = 1  # of the usual draws for tuning, where rates vary more
 
 
 def system_of(scenario: Any) -> System:

@@ -64,7 +64,7 @@ class Scenario(Options):
     axes: ClassVar[Axes] = Axes(
         names=("cell", "user", "station", "rx", "tx"),
         antennas=("rx", "tx"),
-        layouts={"sionna": "draw (cell user) rx station tx symbol subcarrier"},
+        layouts={},
     )
     sized_by_file: ClassVar[tuple[str, ...]] = ()
 

@@ -48,7 +48,7 @@ WARM_START_BITS = 20  # fewer cannot describe enough entries finely to share a s
 FIRST_NOISE_DB = {"warm": 14.0, "cold": 45.0}
 FINE_TUNING_RATE = 0.1  # of the default, when starting from a trained model
 IMITATION_SHARE = 0.7  # of the steps
-UNFOLDING_RATE = 1e-2
+UNFOLDING_RATE = {"warm": 1e-2, "cold": 1e-3}
 UNFOLDING_SHARE = 0.05  # of the steps, since its few taps learn quickly and cost much
 
 
@@ -195,9 +195,10 @@ def _stages(
     last = max(round(UNFOLDING_SHARE * steps), 1)
     loss = functools.partial(losses.reconstruction, entries=entries, warm=warm)
     score = functools.partial(losses.likeness, entries=entries)
+    tap_rate = UNFOLDING_RATE["warm" if warm else "cold"]
     taps = nnx.All(nnx.Param, nnx.Not((nnx.PathContains("encoder"), nnx.PathContains("decoder"))))
     return [
         *stages,
         Stage("reconstruction", left - last, rate, loss, score),
-        Stage("unfolding", last, UNFOLDING_RATE, as_deployed, in_use, taps),
+        Stage("unfolding", last, tap_rate, as_deployed, in_use, taps),
     ]

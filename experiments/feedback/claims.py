@@ -10,7 +10,7 @@ from common import FULL, PAPER_METHODS, trained
 import cranjax as cj
 
 SEEDS = (1, 2, 3)
-EFFORT = {"architecture": "paper"} if FULL else {"steps": 2500, "warm_start": False}
+EFFORT = {"architecture": "paper"} if FULL else {"steps": 2000, "warm_start": False}
 CLAIMS = [("adu", other) for other in ("rvq-wmmse", "data-driven", "gcn-wmmse")]
 CLAIMS.append(("adu-vib", "adu"))
 

@@ -43,6 +43,11 @@ def plan_code(bits: int, tx: int, median_db: float, fair: bool) -> LevelCode:
     return LevelCode(levels, directions, tuple(map(int, antennas)))
 
 
+def _factor(output: Array) -> Array:
+    """A network's output as a factor near 1, and never more than e^4 from it."""
+    return jnp.exp(4 * jnp.tanh(output / 8))
+
+
 class Adaptive(nnx.Module):
     def __init__(
         self, bits: int, tx: int, shortlist: int, median_db: float, fair: bool, *, rngs: nnx.Rngs
@@ -76,10 +81,8 @@ class Adaptive(nnx.Module):
 
         share = jax.nn.softmax(jnp.where(heard, priority, -1e4))
         gain = 10 ** (level_db / 10) * antennas / direction.shape[-1]
-        weight = gain * share * jnp.exp(4 * jnp.tanh(depth / 8)) + 1e-6
-        unknown = matmul(weight[None], self._uncertainty(antennas)) * jnp.exp(
-            4 * jnp.tanh(doubt / 8)
-        )
+        weight = gain * share * _factor(depth) + 1e-6
+        unknown = matmul(weight[None], self._uncertainty(antennas)) * _factor(doubt)
         # Each beam minimises noise plus the weighted leakage that it expects to cause.
         white = jax.lax.rsqrt(1 + unknown)
         beams = normalise(ridge_inverse(jnp.sqrt(weight)[:, None] * direction * white).T * white)
