@@ -60,7 +60,8 @@ def _learned(name: str, settings: MethodSettings, scenario: Scenario) -> Runner:
     from cranjax.training.feedback import trained_model
 
     model, about = trained_model(name, scenario, settings.checkpoint)
-    scheme = Scheme(bind(type(model).report, model), bind(type(model).precode, model))
+    kind: Any = type(model)
+    scheme = Scheme(bind(kind.report, model), bind(kind.precode, model))
     details = {"checkpoint": settings.checkpoint, "architecture": about["model"]["architecture"]}
     return Runner(functools.partial(_run, scheme.method(scenario.cells)), details)
 
@@ -77,7 +78,7 @@ def _baseline(name: str, settings: MethodSettings, context: Context) -> Runner:
         def on(users: User) -> np.ndarray:
             return mesh.gather(_run(method(**trial), users, Stopwatch()).rates[-1])
 
-        return float(utility(np.stack(context.on_validation(on)), scenario.fair).mean())
+        return float(utility(jnp.stack(context.on_validation(on)), scenario.fair).mean())
 
     def best_noise(leakage: float) -> dict[str, float]:
         def noise(signal_scale: float) -> dict[str, float]:

@@ -29,7 +29,7 @@ MODELS: dict[str, Any] = {
     "data-driven": DataDriven,
     "gcn-wmmse": GcnWmmse,
 }
-WIDTHS = {
+WIDTHS: dict[str, dict[str, tuple[int, ...]]] = {
     "compact": {"encoder": (256, 128), "decoder": (256, 128), "station": (384, 256)},
     "paper": {
         "encoder": (1024, 512, 256),
