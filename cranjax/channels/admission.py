@@ -36,7 +36,7 @@ def open_channels(channels: Any, request: Request) -> tuple[Any, ChannelFile | N
 
 
 def _check_units(file: ChannelFile, drops: np.ndarray, scenario: Any) -> None:
-    snr_db, peak_db = 10 * math.log10(scenario.snr), 10 * math.log10(file.peak_power)
+    snr_db, peak_db = 10 * math.log10(scenario.snr), 10 * math.log10(file.survey.peak_power)
     typical = np.median(file.measured_gains(drops))
     lossless = peak_db > -LEAST_PEAK_LOSS_DB or typical > 10 ** (-LEAST_MEDIAN_LOSS_DB / 10)
     if MIN_SNR_DB <= peak_db + snr_db <= MAX_SNR_DB and not (lossless and scenario.snr_db is None):

@@ -53,7 +53,14 @@ def _npz(path: Path) -> dict[str, Opener]:
     with zipfile.ZipFile(path) as archive:
         _check_size(path, sum(member.file_size for member in archive.infolist()))
     with np.load(path, allow_pickle=False) as archive:
-        return _held(dict(archive))
+        arrays = {}
+        for name in archive:
+            try:
+                arrays[name] = archive[name]
+            except ValueError as error:  # a dict of settings saved beside the channels is no fault
+                if name == "h" or len(archive) == 1 or "Object arrays" not in str(error):
+                    raise
+    return _held(arrays)
 
 
 def _mat(path: Path) -> dict[str, Opener]:

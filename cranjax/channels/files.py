@@ -4,9 +4,8 @@ import functools
 import hashlib
 import math
 import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
@@ -14,11 +13,17 @@ from jaxtyping import Int
 from cranjax.channels.arrays import Opener, describe, open_arrays
 from cranjax.channels.axes import DRAW_AXES, arrange, pattern_of, without
 from cranjax.channels.source import Channels
-from cranjax.settings.limits import MAX_DRAWS
+from cranjax.settings.limits import MAX_DRAW_ENTRIES, MAX_DRAWS
 from cranjax.settings.options import InputError
 from cranjax.settings.runs import Axes, FileSettings
 
 SCAN_ENTRIES = 2**22  # read at a time while checking
+
+
+class Survey(NamedTuple):
+    peak_power: float  # the largest mean of |h|^2 over one link's antennas
+    digest: str  # tells these channels from any others
+    drop_powers: np.ndarray  # each link's mean over a drop; empty if a drop is one draw
 
 
 class ChannelFile:
@@ -45,10 +50,9 @@ class ChannelFile:
         self.gain_is_estimated = "gain" not in self.arrays or self.variable == "gain"
         if h.size == 0:
             raise InputError(f"{self._owner} is empty")
-        if self.draws > MAX_DRAWS:
-            raise InputError(
-                f"{self.name} has {self.draws:,} draws, but the limit is {MAX_DRAWS:,}"
-            )
+        if self.draws > MAX_DRAWS or math.prod(self.shape) > MAX_DRAW_ENTRIES:
+            limits = f"{MAX_DRAWS:,} draws of {MAX_DRAW_ENTRIES:,} entries"
+            raise InputError(f"{self}, but the limit is {limits}; check --layout")
         if antennas not in (None, self.sizes[axes.antennas[-1]]):
             raise InputError(f"--antennas={antennas}, but {self}; check --layout")
 
@@ -57,57 +61,59 @@ class ChannelFile:
         return f"{self.name} read as '{self.pattern}' has {self.draws} draws of {sizes}"
 
     def read(self, numbers: Int[np.ndarray, " draw"]) -> Channels:
-        h = self._h()
-        where = np.unravel_index(numbers, h.shape[:3])
-        drops, which = np.unique(where[0], return_inverse=True)
-        return Channels(_numbers(h[where]), self.gains(drops)[which])
+        return Channels(self._draws(numbers), self.gains(numbers // self.draws_per_drop))
 
     def gains(self, drops: Int[np.ndarray, " drop"]) -> np.ndarray:
         """Each link's gain. It is 0 where `h` is, whatever a `gain` array says."""
         measured = self.measured_gains(drops)
         return measured if self.gain_is_estimated else self._gain()[drops] * (measured > 0)
 
-    @property
-    def peak_power(self) -> float:
-        """The largest mean of |h|^2 over one link's antennas."""
-        return self._survey[0]
-
-    @property
-    def digest(self) -> str:
-        """Tells these channels from any others."""
-        return self._survey[1]
-
-    def _drop_chunks(self) -> Iterator[np.ndarray]:
-        step = max(1, SCAN_ENTRIES // (self.draws_per_drop * math.prod(self.shape)))
-        return (np.arange(at, min(at + step, self.drops)) for at in range(0, self.drops, step))
+    def measured_gains(self, drops: Int[np.ndarray, " drop"]) -> np.ndarray:
+        if self.draws_per_drop > 1:
+            return self.survey.drop_powers[drops]
+        return _power(self._draws(drops), self.antenna_axes)
 
     @functools.cached_property
-    def _survey(self) -> tuple[float, str]:
-        """One pass over the file, for bad values, the largest link power and a digest."""
+    def survey(self) -> Survey:
+        """One pass over the file, which also refuses bad values."""
         peak, digest = 0.0, hashlib.sha1()
-        for drops in self._drop_chunks():
-            h = np.ascontiguousarray(_numbers(self._h()[drops[0] : drops[-1] + 1]))
-            self._refuse(~np.isfinite(h), drops[0], self.variable, "NaN or infinite")
+        drop_powers = np.zeros((self.drops * (self.draws_per_drop > 1), *self._links))
+        step = max(1, SCAN_ENTRIES // math.prod(self.shape))
+        for first in range(0, self.draws, step):
+            numbers = np.arange(first, min(first + step, self.draws))
+            h, drops = np.ascontiguousarray(self._draws(numbers)), numbers // self.draws_per_drop
+            self._refuse(~np.isfinite(h), numbers, self.variable, "NaN or infinite")
             if not self.gain_is_estimated:
                 gain = self._gain()[drops]
-                self._refuse(~np.isfinite(gain), drops[0], "gain", "NaN or infinite")
-                self._refuse(gain < 0, drops[0], "gain", "negative (it must be linear, not dB)")
-            peak = max(peak, float(_power(h, self.antenna_axes).max()))
+                self._refuse(~np.isfinite(gain), numbers, "gain", "NaN or infinite")
+                self._refuse(gain < 0, numbers, "gain", "negative (it must be linear, not dB)")
+            power = _power(h, self.antenna_axes)
+            if self.draws_per_drop > 1:
+                np.add.at(drop_powers, drops, power / self.draws_per_drop)
+            peak = max(peak, float(power.max()))
             digest.update(h.data)
         if peak == 0:
             raise InputError(f"{self._owner} is all zeros; check --variable, and how it was saved")
-        return min(peak, 1e300), digest.hexdigest()[:16]
+        return Survey(min(peak, 1e300), digest.hexdigest()[:16], drop_powers)
 
-    def _refuse(self, bad: np.ndarray, first_drop: int, variable: str, fault: str) -> None:
+    def _refuse(self, bad: np.ndarray, numbers: np.ndarray, variable: str, fault: str) -> None:
         if bad.any():
-            index = np.array(np.unravel_index(bad.argmax(), bad.shape))
-            index[0] += first_drop
-            names = (*DRAW_AXES, *self.axes.names) if variable != "gain" else self._gain_axes
+            draw, *within = np.unravel_index(bad.argmax(), bad.shape)
+            index = (*np.unravel_index(numbers[draw], self._h().shape[:3]), *within)
+            names = (*DRAW_AXES, *(self._gain_axes[1:] if variable == "gain" else self.axes.names))
             named = [f"{n} {i}" for n, i in zip(names, index, strict=True) if n in self.pattern]
             raise InputError(
                 f"{variable} in {self.name} is {fault} at {', '.join(named)} (counting from 0); "
                 "mend or remove such entries"
             )
+
+    def _draws(self, numbers: Int[np.ndarray, " draw"]) -> np.ndarray:
+        h = self._h()
+        return _numbers(h[np.unravel_index(numbers, h.shape[:3])])
+
+    @property
+    def _links(self) -> tuple[int, ...]:
+        return tuple(self.sizes[name] for name in self._gain_axes[1:])
 
     @property
     def _owner(self) -> str:
@@ -136,13 +142,10 @@ class ChannelFile:
             self.arrays[self.variable](), self.pattern, wanted, self._owner, **self._split
         )
 
-    def measured_gains(self, drops: Int[np.ndarray, " drop"]) -> np.ndarray:
-        return _power(_numbers(self._h()[drops]), (1, 2, *self.antenna_axes))
-
     def _gain(self) -> np.ndarray:
         """[drop, *links]. The file's has the layout's other axes, with or without the draws."""
         gain, owner = self.arrays["gain"](), f"gain in {self.name}"
-        links = tuple(self.sizes[name] for name in self._gain_axes[1:])
+        links = self._links
         dropped = (*self.axes.antennas, *DRAW_AXES[1:], "1")
         pattern = without(self.pattern, dropped)
         if gain.size == math.prod(links) and gain.ndim == len(links):

@@ -23,7 +23,7 @@ def inspection(path: str | os.PathLike, request: Request) -> Iterator[str]:
     file = ChannelFile(path, scenario.axes, request.file, request.file_sizes.get("antennas"))
     yield f"{file}, {file.field}, in {file.drops} drops."
 
-    snr_db, peak_db = 10 * math.log10(scenario.snr), 10 * math.log10(file.peak_power)
+    snr_db, peak_db = 10 * math.log10(scenario.snr), 10 * math.log10(file.survey.peak_power)
     drops = np.unique(np.linspace(0, file.drops - 1, SAMPLED_DROPS).astype(int))
     gains = np.concatenate([file.gains(drop[None]) for drop in drops])
     origin = "estimated from |h|^2" if file.gain_is_estimated else "from the array gain"

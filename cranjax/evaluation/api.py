@@ -140,7 +140,7 @@ class Comparison:
             "name": self.file.name,
             "variable": self.file.variable,
             "layout": self.file.pattern,
-            "digest": self.file.digest,
+            "digest": self.file.survey.digest,
             "gain": "estimated" if self.file.gain_is_estimated else "given",
             "inherited": self.scenario.inherited,
         }

@@ -14,8 +14,7 @@ from jaxtyping import Array, Inexact, Int
 
 from cranjax.fronthaul.projectors import Projector, Rows, per_user, shared
 from cranjax.linalg import adjoint, energy, inverse_root, matmul
-
-MOST_ROWS_OUTSIDE = 8  # of a cluster, up to which the shared factorisation is the faster way
+from cranjax.settings.limits import shares_factorisation
 
 
 class Beams(NamedTuple):
@@ -55,6 +54,5 @@ def _unit_beams(rows: Rows) -> tuple[Beams, Array]:
 
 def _factor(f: Array, clusters: Array) -> tuple[Rows, Projector]:
     """The projections of the unit rows, and the projector, by whichever way suits the sizes."""
-    inside = clusters.shape[1] * f.shape[1]
-    outside = f.shape[0] * f.shape[1] - inside
-    return (shared if outside <= min(inside, MOST_ROWS_OUTSIDE) else per_user)(f, clusters)
+    sharing = shares_factorisation(f.shape[0], f.shape[1], clusters.shape[1])
+    return (shared if sharing else per_user)(f, clusters)

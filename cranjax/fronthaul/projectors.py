@@ -18,8 +18,10 @@ from cranjax.linalg import (
     matmul,
     project_out,
     regularised_qr,
+    remove_span,
     solve_rows,
 )
+from cranjax.settings.limits import FEW_ROWS
 
 Rows = Inexact[Array, "user user+row"]
 Projector = Callable[[Rows], Rows]  # applies user n's projector to row n
@@ -40,12 +42,8 @@ def shared(
     stacked = adjoint(f.reshape(-1, users))
     q = regularised_qr(stacked)
     outsiders_so_far = jnp.cumsum(~member, 1, dtype=jnp.int32)
-    lacking: list[Array] = []  # for each user, an orthonormal basis of the rows that it lacks
-    for i in range(rrhs - clusters.shape[1]):
-        block = q[users:].reshape(rrhs, dims, -1)[(outsiders_so_far <= i).sum(1)]
-        for k in range(dims):
-            row = project_out(block[:, k], lacking)
-            lacking.append(row * jax.lax.rsqrt(energy(row)))
+    outsiders = [(outsiders_so_far <= i).sum(1) for i in range(rrhs - clusters.shape[1])]
+    restrict = _complement([q[users:].reshape(rrhs, dims, -1)[rrh] for rrh in outsiders])
 
     # QR's rounding would swamp row n of Q1 for a user below the noise, and scaling its beam to unit
     # norm would turn that into interference. As f_n^H Q2 the row keeps its relative accuracy.
@@ -53,9 +51,22 @@ def shared(
     start = jnp.where(energy(heard) < 1, matmul(heard, q[users:]), q[:users])
 
     def project(rows: Rows) -> Rows:
-        return matmul(project_out(matmul(rows, q), lacking, passes=1), adjoint(q))
+        return matmul(restrict(matmul(rows, q), 1), adjoint(q))
 
-    return matmul(project_out(start, lacking), adjoint(q)), project
+    return matmul(restrict(start, 2), adjoint(q)), project
+
+
+def _complement(blocks: list[Inexact[Array, "user dim row"]]) -> Callable[[Array, int], Array]:
+    """The map that removes from each user's row, in so many passes, the span of its blocks."""
+    rows = [block[:, k] for block in blocks for k in range(block.shape[1])]
+    if len(rows) > FEW_ROWS:
+        span = adjoint(jnp.linalg.qr(adjoint(jnp.concatenate(blocks, 1)))[0])
+        return lambda z, passes: remove_span(z[:, None], span, passes)[:, 0]
+    basis: list[Array] = []
+    for row in rows:
+        row = project_out(row, basis)
+        basis.append(row * jax.lax.rsqrt(energy(row)))
+    return lambda z, passes: project_out(z, basis, passes)
 
 
 def per_user(

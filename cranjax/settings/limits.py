@@ -11,6 +11,8 @@ MAX_LOADED_BYTES = 2**33  # of a .npz or .mat file's arrays, which are read whol
 MAX_SNR_DB = 160  # on the strongest link, where float64 is still accurate
 MIN_SNR_DB = -30  # on the strongest link, below which every rate is near zero
 
+FEW_ROWS = 8  # outside a cluster, which straight-line code can project out
+
 
 def check_cran(
     owner: str, rrhs: int, antennas: int, users: int, dims: int, cluster_size: int
@@ -36,4 +38,11 @@ def cran_entries(rrhs: int, antennas: int, users: int, dims: int, cluster_size: 
     inside, total = cluster_size * dims, rrhs * dims
     per_user = users * inside * (users + inside)
     shared = total * (users + total) + users * total * (total - inside)
-    return max(rrhs * antennas * (users + antennas), min(per_user, shared))
+    central = shared if shares_factorisation(rrhs, dims, cluster_size) else per_user
+    return max(rrhs * antennas * (users + antennas), central)
+
+
+def shares_factorisation(rrhs: int, dims: int, cluster_size: int) -> bool:
+    """Whether so few rows lie outside a cluster that one factorisation for all users is faster."""
+    inside, outside = cluster_size * dims, (rrhs - cluster_size) * dims
+    return outside <= max(min(inside, FEW_ROWS), inside / 4)

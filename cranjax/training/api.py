@@ -51,7 +51,7 @@ def train(
     start = checkpoints.load_checkpoint(folder) if folder else None
     system = importlib.import_module(f"cranjax.training.{scenario.system}")
     task = system.make_task(method, scenario, training, file, start)
-    run = {"method": method, "channels": file and file.digest}
+    run = {"method": method, "channels": file and file.survey.digest}
     fit(task, training, run | scenario.asdict() | training.asdict(), out, watch)
     return checkpoints.load_checkpoint(out)
 

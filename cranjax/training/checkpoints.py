@@ -86,7 +86,12 @@ def write(folder: str | os.PathLike, about: dict[str, Any], **groups: PyTree) ->
     Path(folder).mkdir(parents=True, exist_ok=True)
     with _manager(folder, max_to_keep=1, cleanup_tmp_directories=True) as manager:
         saved = ocp.args.Composite(about=ocp.args.JsonSave(about), **items)
-        manager.save((latest(folder) or 0) + 1, args=saved)
+        try:
+            manager.save((latest(folder) or 0) + 1, args=saved)
+        except ValueError as error:  # how the storage layer reports a full disk
+            raise OSError(
+                f"cannot save in {folder} ({_brief(error)}); its last save stands"
+            ) from error
 
 
 def restore(like: PyTree, arrays: Arrays) -> PyTree:
@@ -133,7 +138,10 @@ def _blame(folder: str | os.PathLike) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        reason = " ".join(str(error).split())[:120]
         raise InputError(
-            f"the checkpoint in {folder} is damaged ({reason}); restore it or train again"
+            f"the checkpoint in {folder} is damaged ({_brief(error)}); restore it or train again"
         ) from error
+
+
+def _brief(error: Exception) -> str:
+    return " ".join(str(error).split())[:120]

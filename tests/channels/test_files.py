@@ -171,3 +171,7 @@ def test_truncated_files(tmp_path, name, write, kept):
 def test_object_npy_is_never_unpickled(tmp_path):
     with pytest.raises(cj.InputError, match="Python objects"):
         read(save(tmp_path / "h.npy", h=np.array([{"h": H}])))
+
+
+def test_settings_saved_beside_the_channels_are_passed_over(tmp_path):
+    np.testing.assert_array_equal(read(save(tmp_path / "h.npz", H=H, about={"seed": 1})).h, H)

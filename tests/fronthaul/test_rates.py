@@ -79,7 +79,7 @@ def test_degenerate_channels(link, size):
 
 @pytest.mark.parametrize("link", LINKS)
 @pytest.mark.parametrize(
-    "field, rrhs, size", [("real", 7, 6), ("complex", 7, 6), ("complex", 7, 2), ("real", 16, 11)]
+    "field, rrhs, size", [("real", 7, 6), ("complex", 7, 6), ("complex", 7, 2), ("real", 25, 20)]
 )
 def test_ascent_matches_finite_differences(link, field, rrhs, size):
     f, gain = network(1, field, rrhs, users=2 * rrhs - 4)
