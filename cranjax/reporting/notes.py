@@ -8,7 +8,7 @@ _NAMES = {"snr_db": "SNR", "gap_db": "gap", "dims": "K", "cluster_size": "cluste
 
 
 def title(about: dict[str, Any]) -> str:
-    sizes = ", ".join(f"{size} {axis}" for axis, size in about["sizes"].items())
+    sizes = ", ".join(f"{axis} {size}" for axis, size in about["sizes"].items())
     file, drops = about["channels"], -(-about["draws"] // about["draws_per_drop"])
     draws = f"{about['draws']} draws" + (f" in {drops} drops" if drops != about["draws"] else "")
     origin = f"of {file['name']}" if file else f"from seed {about['seed']}"

@@ -61,7 +61,7 @@ def cells(rows: Sequence[Row]) -> list[list[str]]:
 def footnotes(rows: Sequence[Row]) -> list[str]:
     about = rows[0].results.about
     meaning = (
-        "Entries, round trips and central gradients are per radio head and coherence block."
+        "Entries are per radio head and coherence block, and grads are the central processor's."
         if about["system"] == "fronthaul"
         else "The 5th percentile and the bits are per user."
     )
