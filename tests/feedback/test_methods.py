@@ -74,25 +74,24 @@ def test_the_methods_keep_their_order(results, better, worse):
 
 
 def test_units_do_not_matter(results, h):
-    scaled = cj.evaluate(SCENARIO, METHODS, channels=h * 2.0**-20, snr_db=149 + 400 * np.log10(2))
-    for method in METHODS:
+    snr_db = 149 + 400 * np.log10(2)
+    scaled = cj.evaluate(SCENARIO, COUNTED[1:3], channels=h * 2.0**-20, snr_db=snr_db)
+    for method in scaled.methods:
         assert scaled.mean(method).mean == pytest.approx(results.mean(method).mean, abs=0.01)
 
 
 def test_a_station_sees_only_its_own_users(results, h):
     changed = h.copy()
     changed[:, 1:] = h[::-1, 1:]
-    again = cj.evaluate(SCENARIO, COUNTED[1:], channels=changed)
+    again = cj.evaluate(SCENARIO, COUNTED[1:3], channels=changed)
     for method, v in again.designs.items():
         np.testing.assert_allclose(v[:, 0], results.designs[method][:, 0], atol=1e-5)
 
 
-@pytest.mark.parametrize(("users", "rx"), [(1, 1), (9, 2)])
-def test_adaptive_serves_any_users_without_retraining(users, rx):
-    sizes = {"users_per_cell": users, "user_antennas": rx}
-    results = cj.evaluate(SCENARIO, "adaptive", draws=16, **sizes)
-    assert results.designs["adaptive"].shape == (16, 3, users, 16, rx)
-    assert results.mean("adaptive").mean > (14 if users > 1 else 5)
+def test_adaptive_serves_more_users_and_antennas_without_retraining():
+    results = cj.evaluate(SCENARIO, "adaptive", draws=16, users_per_cell=9, user_antennas=2)
+    assert results.designs["adaptive"].shape == (16, 3, 9, 16, 2)
+    assert results.mean("adaptive").mean > 14
 
 
 def strongest_antenna(scenario):

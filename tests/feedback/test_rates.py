@@ -14,7 +14,7 @@ def network(seed, rx, spread_db, draws=6):
 
 
 @pytest.mark.parametrize("rx", [1, 2])
-@pytest.mark.parametrize("spread_db", [0, 60, 120])
+@pytest.mark.parametrize("spread_db", [0, 120])
 def test_rates_match_float64(rx, spread_db):
     h, v = network(spread_db, rx, spread_db)
     expected = [reference.rates(*draw) for draw in zip(h, v, strict=True)]

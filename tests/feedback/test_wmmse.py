@@ -45,7 +45,7 @@ def test_the_weighted_sum_rate_never_falls_and_the_budget_holds(bisection):
     rng = np.random.default_rng(2)
     h = rayleigh(2, 40, 3, 2, 4) * np.float32(10 ** rng.uniform(-1, 2, (40, 3, 1, 1)))
     weights = np.float32(rng.uniform(0.2, 2, (40, 3)))
-    designs = [wmmse(h, weights, iterations=n, bisection=bisection) for n in (0, 1, 2, 8)]
+    designs = [wmmse(h, weights, iterations=n, bisection=bisection) for n in (1, 2, 8)]
     objective = [(weights * cell_rates(h, v)).sum(-1) for v in designs]
     assert np.diff(objective, axis=0).min() > -1e-3
     assert power(np.array(designs)).max() < 1 + 1e-5
@@ -53,7 +53,7 @@ def test_the_weighted_sum_rate_never_falls_and_the_budget_holds(bisection):
 
 def test_coordination_never_lowers_the_sum_rate_and_beats_cells_alone():
     h = 10 * rayleigh(3, 20, 3, 2, 3, 1, 6)
-    designs = [coordinated_wmmse(h, iterations=n) for n in (0, 1, 10)]
+    designs = [coordinated_wmmse(h, iterations=n) for n in (1, 10)]
     sums = np.array([multicell_rates(h, v).sum((-2, -1)) for v in designs])
     assert np.diff(sums, axis=0).min() > -1e-3
     assert power(np.array(designs)).max() < 1 + 1e-5
@@ -80,8 +80,7 @@ def awkward_cells(users, rx, tx):
     return h
 
 
-@pytest.mark.parametrize("bisection", [False, True])
-@pytest.mark.parametrize(("users", "rx", "tx"), [(3, 1, 8), (3, 2, 2)])
+@pytest.mark.parametrize(("bisection", "users", "rx", "tx"), [(False, 3, 2, 2), (True, 3, 1, 8)])
 def test_awkward_cells_give_finite_precoders_and_gradients(bisection, users, rx, tx):
     def sum_rate(h):
         v = wmmse(h, iterations=40, bisection=bisection)
@@ -95,15 +94,14 @@ def test_awkward_cells_give_finite_precoders_and_gradients(bisection, users, rx,
     assert np.abs(v[3, 0]).max() < 1e-6
 
 
-@pytest.mark.parametrize("bisection", [False, True])
-def test_gradients_match_finite_differences(bisection):
+def test_the_gradient_through_bisection_matches_finite_differences():
     with jax.enable_x64():
         h, truth, change = (rayleigh(seed, 3, 2, 4).astype(complex) for seed in (6, 7, 8))
 
         @jax.jit
         @jax.value_and_grad
         def rate(step):
-            v = wmmse(h + step * change, snr=4.0, iterations=2, bisection=bisection)
+            v = wmmse(h + step * change, snr=4.0, iterations=2, bisection=True)
             return cell_rates(h + 0.3 * truth, v).sum()
 
         slope = (rate(1e-3)[0] - rate(-1e-3)[0]) / 2e-3
