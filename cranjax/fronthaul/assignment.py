@@ -18,14 +18,18 @@ def assign_users(gain: Float[Array, "rrh user"], dims: int) -> Bool[Array, "rrh 
     """
     others = jnp.log1p(gain.sum(0)) + jnp.log1p(gain.sum(1, keepdims=True))
     merit = jnp.where(gain > 0, jnp.log1p(gain) - others / 2, -jnp.inf)
-    links = jnp.arange(gain.size).reshape(gain.shape)
+    rrh, user = jnp.indices(gain.shape, sparse=True)
 
-    def take_best(_: Array, taken: Array) -> Array:
+    def take_best(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        """A link that is best for both its ends would be taken anyway, so all such go at once."""
+        taken, _ = state
         closed = taken | (taken.sum(1, keepdims=True) >= dims)
         offers = jnp.where(closed, -jnp.inf, merit - REPEAT_PENALTY * taken.sum(0))
-        return taken | ((links == offers.argmax()) & (offers > -jnp.inf))
+        best = (offers.argmax(0) == rrh) & (offers.argmax(1)[:, None] == user) & (offers > -jnp.inf)
+        return taken | best, best.any()
 
-    return jax.lax.fori_loop(0, len(gain) * dims, take_best, jnp.zeros(gain.shape, bool))
+    start = (jnp.zeros(gain.shape, bool), jnp.array(True))
+    return jax.lax.while_loop(lambda state: state[1], take_best, start)[0]
 
 
 def priorities(gain: Float[Array, "*rrh user"], assigned: Bool[Array, "*rrh user"]) -> Array:
