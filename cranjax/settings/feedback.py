@@ -16,7 +16,7 @@ METHODS = (
     "rvq-wmmse",
     "best-user",
     "zero-forcing",
-    *LEARNED_METHODS,
+    *reversed(LEARNED_METHODS),
 )
 MIN_FEEDBACK_BITS = 2
 MAX_FEEDBACK_BITS = 256

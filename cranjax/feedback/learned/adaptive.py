@@ -25,8 +25,8 @@ _WIDTHS = (96, 96)
 _OUTPUT_GAIN = 4.0  # users are dropped by logits tens apart, which Adam reaches sooner this way
 
 
-def plan_code(bits: int, tx: int, median_db: float, fair: bool) -> LevelCode:
-    """The format that suits B bits, Nt antennas and users of this median SINR.
+def plan_code(bits: int, tx: int, users: int, median_db: float, fair: bool) -> LevelCode:
+    """The format that suits B bits, Nt antennas, and this many users of this median SINR.
 
     Its constants were tuned on the nine-cell network, with 16 antennas.
     """
@@ -38,7 +38,8 @@ def plan_code(bits: int, tx: int, median_db: float, fair: bool) -> LevelCode:
     # Each bit per antenna deepens a null by 3 dB.
     null_db = np.maximum(19 + 0.55 * (levels.levels_db - 25), 1)
     antennas = np.clip(np.round(1 + 3 * directions.bits / null_db), min(3, tx), tx)
-    if fair or bits < 20:  # too few antennas would be left to share among the users
+    # Array gain is worth giving up only for a choice of strong users, and antennas to share.
+    if fair or bits < 20 or (users <= 2 and bits < 32):
         antennas[:] = tx
     return LevelCode(levels, directions, tuple(map(int, antennas)))
 
@@ -52,7 +53,7 @@ class Adaptive(nnx.Module):
     def __init__(
         self, bits: int, tx: int, shortlist: int, median_db: float, fair: bool, *, rngs: nnx.Rngs
     ) -> None:
-        self.code = plan_code(bits, tx, median_db, fair)
+        self.code = plan_code(bits, tx, shortlist, median_db, fair)
         self.shortlist = shortlist
         inputs = 2 * shortlist + shortlist * (shortlist - 1) // 2
         widths = (inputs, *_WIDTHS, 2 * shortlist + 2)
