@@ -35,6 +35,7 @@ from cranjax.settings.fronthaul import linear
 from cranjax.settings.options import InputError
 
 ITERATIONS = {"perfect-csi": 10, "rvq-wmmse": 20, "coordinated-wmmse": 20}
+FOURTH_LEVEL_BIT = {"best-user": 20, "zero-forcing": 40}  # from this B up; below it there are 3
 LEAKAGES = (0.0, 1e-3, 1e-2)  # that tuning tries for rvq-wmmse
 # Rates are accurate in float32 until a leak 140 dB below the signal nears the noise.
 FLOAT32_PEAK_SNR = 1e12
@@ -108,7 +109,7 @@ def _baseline_details(name: str, settings: MethodSettings, scenario: Scenario) -
     if name in ITERATIONS:
         return noise | {"iterations": settings.iterations or ITERATIONS[name]}
     bits, antennas = scenario.feedback_bits, settings.described_antennas or scenario.antennas
-    level_bits = settings.level_bits or min(3 if bits < 20 else 4, bits // 2)
+    level_bits = settings.level_bits or min(3 + (bits >= FOURTH_LEVEL_BIT[name]), bits // 2)
     if level_bits >= bits:
         raise InputError(f"--level_bits={level_bits} leaves none of {bits} bits for the direction")
     levels = {"level_bits": level_bits, "median_db": None}
