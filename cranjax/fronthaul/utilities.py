@@ -8,7 +8,7 @@ from cranjax.fronthaul.rates import Clusters, Effective, PerUser, rates
 from cranjax.settings.fronthaul import Problem
 
 FAIRNESS_FLOOR = 0.01  # bit/s/Hz added inside the logarithm, so that a blocked user is finite
-MAX_MIN_SHARPNESS = 2.0  # per bit/s/Hz
+MAX_MIN_POWER = 10.0  # a mean of rate^-10 is as sharp a minimum at low rates as at high ones
 
 
 def utility(rates: PerUser, problem: Problem) -> Float[Array, ""]:
@@ -22,8 +22,9 @@ def utility(rates: PerUser, problem: Problem) -> Float[Array, ""]:
             return users * jnp.exp(jnp.log(rates + FAIRNESS_FLOOR).mean())
         case "max-min":  # users that nothing reaches are left out, or they alone would count
             served = (rates > 0) | (rates.max() == 0)
-            soft = jax.nn.logsumexp(-MAX_MIN_SHARPNESS * rates, where=served)
-            return users * (jnp.log(served.sum(dtype=rates.dtype)) - soft) / MAX_MIN_SHARPNESS
+            logs = -MAX_MIN_POWER * jnp.log(rates + FAIRNESS_FLOOR)
+            mean = jax.nn.logsumexp(logs, where=served) - jnp.log(served.sum(dtype=rates.dtype))
+            return users * jnp.exp(-mean / MAX_MIN_POWER)
     return rates.sum()
 
 
