@@ -4,6 +4,7 @@
 """
 
 import importlib
+import subprocess
 import sys
 
 PARTS = {
@@ -12,7 +13,10 @@ PARTS = {
     "scale": ("features", "scale"),
 }
 
-for part in sys.argv[1:] or PARTS:
-    module, function = PARTS[part]
-    print(f"\n== {part}")
+if len(parts := sys.argv[1:] or list(PARTS)) > 1:
+    for part in parts:  # each in its own process, since children inherit their parent's peak memory
+        subprocess.run([sys.executable, "-m", "experiments.benchmark", part], check=True)
+else:
+    module, function = PARTS[parts[0]]
+    print(f"\n== {parts[0]}", flush=True)
     getattr(importlib.import_module(f"experiments.benchmark.{module}"), function)()

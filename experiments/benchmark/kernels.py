@@ -24,7 +24,8 @@ def seconds(
     """Each function's median time. They take turns, so that drift touches all alike."""
     times: list[list[float]] = [[] for _ in functions]
     for _, (function, kept) in itertools.product(range(turns), zip(functions, times, strict=True)):
-        jax.block_until_ready(function())  # compiles, and lets the other's threads fall asleep
+        time.sleep(0.2)  # the other's threads spin for a while before they sleep
+        jax.block_until_ready(function())  # compiles, and warms the caches
         turn_began = time.perf_counter()
         while (began := time.perf_counter()) - turn_began < turn_seconds:
             jax.block_until_ready(function())
