@@ -13,7 +13,7 @@ from cranjax.settings.commands import command_line
 from cranjax.settings.folders import REPORT_FILES, check_free
 from cranjax.settings.options import InputError, route
 from cranjax.settings.requests import EvaluationRequest, TrainingRequest
-from cranjax.settings.runs import DrawSettings
+from cranjax.settings.runs import DrawSettings, FileSettings
 
 
 def evaluate(arguments: Arguments) -> None:
@@ -83,7 +83,9 @@ def train(arguments: Arguments) -> None:
         "methods": trained.about["run"]["method"],
         "checkpoint": own.out,
     }
-    flags |= {k: v for k, v in given.items() if k in settings.scenario(own.scenario).names()}
+    reading = (*settings.scenario(own.scenario).names(), *FileSettings.names())
+    flags |= {"channels": own.channels and "OTHER_DRAWS" + Path(own.channels).suffix}
+    flags |= {name: value for name, value in given.items() if name in reading}
     say(
         f"Trained for {progress['seconds']:.0f} s, to {progress['best']:.3f} on validation draws.",
         f"Try it with: {command_line('evaluate', flags)}",

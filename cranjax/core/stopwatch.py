@@ -6,6 +6,8 @@ from typing import Any
 
 import jax
 
+SHORT_SECONDS = 0.2  # a first call this short is mostly loading code, and is timed again
+
 _COMPILED: set[tuple] = set()  # the functions and argument types seen so far
 
 
@@ -18,10 +20,16 @@ class Stopwatch:
     def __call__(self, name: str, jitted: Any, *args: Any) -> Any:
         leaves, structure = jax.tree.flatten(jax.block_until_ready(args))
         signature = (jitted, jax.enable_x64.value, structure, *map(jax.typeof, leaves))
-        if signature not in _COMPILED:
+        if first := signature not in _COMPILED:
             jitted.lower(*args).compile()  # fills the cache that the call below reads
             _COMPILED.add(signature)
-        began = time.perf_counter()
-        result = jax.block_until_ready(jitted(*args))
-        self.seconds[name] += time.perf_counter() - began
+        result, seconds = _timed(jitted, args)
+        if first and seconds < SHORT_SECONDS:
+            result, seconds = _timed(jitted, args)
+        self.seconds[name] += seconds
         return result
+
+
+def _timed(jitted: Any, args: tuple) -> tuple[Any, float]:
+    began = time.perf_counter()
+    return jax.block_until_ready(jitted(*args)), time.perf_counter() - began
