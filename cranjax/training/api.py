@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cranjax.channels.admission import open_channels
+from cranjax.core import mesh
 from cranjax.settings.options import InputError, choose
 from cranjax.settings.requests import TrainingRequest
 from cranjax.training import checkpoints
@@ -53,6 +54,7 @@ def train(
     task = system.make_task(method, scenario, training, file, start)
     run = {"method": method, "channels": file and file.survey.digest}
     fit(task, training, run | scenario.asdict() | training.asdict(), out, watch)
+    mesh.wait_for_all()  # the writer may still be replacing the last save
     return checkpoints.load_checkpoint(out)
 
 
