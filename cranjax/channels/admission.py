@@ -21,8 +21,18 @@ def open_channels(channels: Any, request: Request) -> tuple[Any, ChannelFile | N
     """The scenario that a request runs, with the sizes of its checked file if it has one."""
     if channels is None:
         return request.scenario, None
-    sizes = dict(request.file_sizes)
-    file = ChannelFile(channels, request.scenario.axes, request.file, sizes.pop("antennas", None))
+    file = open_file(channels, request)
+    return admit(file, request), file
+
+
+def open_file(channels: Any, request: Request) -> ChannelFile:
+    antennas = request.file_sizes.get("antennas")
+    return ChannelFile(channels, request.scenario.axes, request.file, antennas)
+
+
+def admit(file: ChannelFile, request: Request) -> Any:
+    """Checks the file, and gives the request's scenario with the file's sizes."""
+    sizes = {name: size for name, size in request.file_sizes.items() if name != "antennas"}
     if sizes.pop("field", file.field) != file.field:
         raise InputError(f"{file.name} is {file.field}, and a file sets the field; drop --field")
     scenario = request.scenario.on_file(file.name, file.shape, file.field, **sizes)
@@ -32,7 +42,7 @@ def open_channels(channels: Any, request: Request) -> tuple[Any, ChannelFile | N
         _check_gain(file, drops)
     if request.file.layout == "native":  # a user who names the axes is believed
         _check_axes(file, drops)
-    return scenario, file
+    return scenario
 
 
 def _check_units(file: ChannelFile, drops: np.ndarray, scenario: Any) -> None:

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cranjax.channels.admission import open_channels
+from cranjax.channels.admission import admit, open_file
 from cranjax.channels.arrays import open_arrays
-from cranjax.channels.files import ChannelFile
 from cranjax.settings.requests import Request
 
 SAMPLED_DROPS = 256
@@ -20,7 +19,7 @@ def inspection(path: str | os.PathLike, request: Request) -> Iterator[str]:
     for name, opener in open_arrays(path).items():
         yield f"  {name}  {list(opener().shape)}  {opener().dtype.name}"
     scenario = request.scenario
-    file = ChannelFile(path, scenario.axes, request.file, request.file_sizes.get("antennas"))
+    file = open_file(path, request)
     yield f"{file}, {file.field}, in {file.drops} drops."
 
     snr_db, peak_db = 10 * math.log10(scenario.snr), 10 * math.log10(file.survey.peak_power)
@@ -36,5 +35,5 @@ def inspection(path: str | os.PathLike, request: Request) -> Iterator[str]:
         spread, blocked = levels[-1] - levels[0], (gains == 0).mean()
         yield f"The spread is {spread:.1f} dB, and {blocked:.1%} of links are zero."
     yield f"The peak SNR in the whole file is {peak_db + snr_db:.1f} dB."
-    open_channels(path, request)
+    admit(file, request)
     yield "`cranjax evaluate` accepts this file with these flags."
