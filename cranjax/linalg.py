@@ -3,26 +3,23 @@
 Every function takes any leading batch axes, and keeps real arrays real.
 """
 
-import functools
-
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Inexact, Int
+from jaxtyping import Array, Float, Inexact
 
 # Up to this many rows, Gram-Schmidt as straight-line code beats a loop or a LAPACK call per matrix.
 UNROLLED_ROWS = 6
 # From this size, XLA does one real product of stacked parts faster than the complex product.
 SPLIT_PRODUCT_SIZE = 16
-# The relative error of a Cholesky factor, past which one correction would not mend a solve.
-CHOLESKY_ERROR = 4e-4
 
 
 def matmul(a: Inexact[Array, "... i j"], b: Inexact[Array, "... j k"]) -> Inexact[Array, "... i k"]:
     """The product at full precision: GPUs and TPUs round float32 factors by default."""
     (i, j), k = a.shape[-2:], b.shape[-1]
     if jnp.iscomplexobj(a) and jnp.iscomplexobj(b) and min(i, j, k) >= SPLIT_PRODUCT_SIZE:
-        p = matmul(jnp.concatenate([a.real, a.imag], -2), jnp.concatenate([b.real, b.imag], -1))
-        return jax.lax.complex(p[..., :i, :k] - p[..., i:, k:], p[..., :i, k:] + p[..., i:, :k])
+        embedded = jnp.block([[b.real, b.imag], [-b.imag, b.real]])
+        parts = matmul(jnp.concatenate([a.real, a.imag], -1), embedded)
+        return jax.lax.complex(*jnp.split(parts, 2, -1))
     return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
 
 
@@ -123,42 +120,13 @@ def regularised_qr(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+
 
     It gives what that inverse gives, without squaring the condition number.
     """
-    return jnp.linalg.qr(jnp.concatenate([a, _identity(a)], -2))[0]
+    return jnp.linalg.qr(above_identity(a))[0]
 
 
-def cholesky_factors(
-    regularised: Inexact[Array, "set d d"], a: Inexact[Array, "row n"], chosen: Int[Array, "set d"]
-) -> Inexact[Array, "set d d"]:
-    """L, where L L^H = `regularised` = b b^H + I for b = a[chosen].
-
-    Cholesky is many times faster than QR, but the product has lost what rounding hid under a
-    dominant user. When a pivot shows that, L comes from a QR of [b^H; I]. L has no gradient.
-    """
-    regularised = jax.lax.stop_gradient(regularised)
-    lower = jnp.linalg.cholesky(regularised, symmetrize_input=False)
-    diagonal, pivots = (jnp.diagonal(x, 0, -2, -1).real for x in (regularised, lower))
-    accurate = (jnp.finfo(a.dtype).eps * diagonal < CHOLESKY_ERROR * pivots**2).all()
-
-    def by_qr(state: tuple) -> tuple[Array, Array]:
-        # Reading the state stops the compiler from moving this work out of the loop.
-        b = adjoint(jnp.where(state[0], 0, jax.lax.stop_gradient(a))[chosen])
-        return jnp.array(True), adjoint(jnp.linalg.qr(jnp.concatenate([b, _identity(b)], -2), "r"))
-
-    # Under vmap, `lax.cond` would run both ways. This runs QR only if some draw needs it.
-    return jax.lax.while_loop(lambda state: ~state[0], by_qr, (accurate, lower))[1]
-
-
-def solve_rows(
-    rows: Inexact[Array, "*batch d"], lower: Inexact[Array, "*batch d d"]
-) -> Inexact[Array, "*batch d"]:
-    """Each row times (L L^H)^-1."""
-    solve = functools.partial(jax.lax.linalg.triangular_solve, lower, left_side=True, lower=True)
-    return solve(solve(rows.conj()[..., None]), transpose_a=True, conjugate_a=True)[..., 0].conj()
-
-
-def _identity(a: Array) -> Array:
+def above_identity(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+d d"]:
     size = a.shape[-1]
-    return jnp.broadcast_to(jnp.eye(size, dtype=a.dtype), (*a.shape[:-2], size, size))
+    identity = jnp.broadcast_to(jnp.eye(size, dtype=a.dtype), (*a.shape[:-2], size, size))
+    return jnp.concatenate([a, identity], -2)
 
 
 def solve_positive(

@@ -39,17 +39,16 @@ def _mmse_beams_jvp(primals: tuple, tangents: tuple) -> tuple[Beams, Beams]:
     beams, scale = _unit_beams(rows)
     # With the beams held, the gains move by C dF. The projector then moves the beams.
     moved = matmul(beams.weights, df)
-    residual = (jnp.eye(users, dtype=f.dtype) - rows[:, :users]) * scale
-    change = project(jnp.concatenate([-moved, matmul(residual, adjoint(df))], 1))
-    gains, weights = moved + change[:, :users], change[:, users:]
+    residual = (jnp.eye(users, dtype=f.dtype) - rows.gains) * scale
+    change = project(Rows(-moved, matmul(residual, adjoint(df))))
+    gains, weights = moved + change.gains, change.weights
     stretch = (weights * beams.weights.conj()).real.sum(1, keepdims=True)
     return beams, Beams(weights - stretch * beams.weights, gains - stretch * beams.gains)
 
 
 def _unit_beams(rows: Rows) -> tuple[Beams, Array]:
-    users = len(rows)
-    scale = inverse_root(energy(rows[:, users:]), jnp.finfo(rows.dtype).tiny ** 0.8)
-    return Beams(rows[:, users:] * scale, rows[:, :users] * scale), scale
+    scale = inverse_root(energy(rows.weights), jnp.finfo(rows.weights.dtype).tiny ** 0.8)
+    return Beams(rows.weights * scale, rows.gains * scale), scale
 
 
 def _factor(f: Array, clusters: Array) -> tuple[Rows, Projector]:

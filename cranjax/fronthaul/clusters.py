@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from cranjax.settings import InputError
 
@@ -15,7 +15,3 @@ def user_centric_clusters(
     if not 1 <= size <= gain.shape[-2]:
         raise InputError(f"clusters of {size}, but there are {gain.shape[-2]} radio heads")
     return jax.lax.top_k(gain.mT, size)[1]
-
-
-def membership(clusters: Int[Array, "user member"], rrhs: int) -> Bool[Array, "user rrh"]:
-    return (clusters[:, :, None] == jnp.arange(rrhs, dtype=clusters.dtype)).any(1)

@@ -5,28 +5,27 @@ in float32 where a solve with F F^H + I is not, since that squares the condition
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Inexact, Int
 
-from cranjax.fronthaul.clusters import membership
-from cranjax.linalg import (
-    adjoint,
-    cholesky_factors,
-    energy,
-    matmul,
-    project_out,
-    regularised_qr,
-    remove_span,
-    solve_rows,
-)
+from cranjax.fronthaul import cholesky
+from cranjax.linalg import adjoint, energy, matmul, project_out, regularised_qr, remove_span
 from cranjax.settings.limits import FEW_ROWS
 
-Rows = Inexact[Array, "user user+row"]
-Projector = Callable[[Rows], Rows]  # applies user n's projector to row n
-
 DENSE_RATIO = 32  # rows over a cluster's rows, up to which whole products beat gathered ones
+
+
+class Rows(NamedTuple):
+    """One row per user, cut where [F, I] is."""
+
+    gains: Inexact[Array, "user user"]
+    weights: Inexact[Array, "user row"]
+
+
+Projector = Callable[[Rows], Rows]  # applies user n's projector to row n
 
 
 def shared(
@@ -38,10 +37,11 @@ def shared(
     that row of Q2. So each user pays only for the few rows that it lacks.
     """
     rrhs, dims, users = f.shape
-    member = membership(clusters, rrhs)
     stacked = adjoint(f.reshape(-1, users))
     q = regularised_qr(stacked)
-    outsiders_so_far = jnp.cumsum(~member, 1, dtype=jnp.int32)
+    number = jnp.arange(rrhs, dtype=clusters.dtype)
+    member = (clusters[:, :, None] == number).any(1)
+    outsiders_so_far = number + 1 - (clusters[:, :, None] <= number).sum(1, dtype=number.dtype)
     outsiders = [(outsiders_so_far <= i).sum(1) for i in range(rrhs - clusters.shape[1])]
     restrict = _complement([q[users:].reshape(rrhs, dims, -1)[rrh] for rrh in outsiders])
 
@@ -50,10 +50,13 @@ def shared(
     heard = jnp.where(jnp.repeat(member, dims, 1), stacked, 0)
     start = jnp.where(energy(heard) < 1, matmul(heard, q[users:]), q[:users])
 
-    def project(rows: Rows) -> Rows:
-        return matmul(restrict(matmul(rows, q), 1), adjoint(q))
+    def expand(z: Inexact[Array, "user row"]) -> Rows:
+        return Rows(*jnp.split(matmul(z, adjoint(q)), [users], 1))
 
-    return matmul(restrict(start, 2), adjoint(q)), project
+    def project(rows: Rows) -> Rows:
+        return expand(restrict(matmul(jnp.concatenate(rows, 1), q), 1))
+
+    return expand(restrict(start, 2)), project
 
 
 def _complement(blocks: list[Inexact[Array, "user dim row"]]) -> Callable[[Array, int], Array]:
@@ -72,46 +75,47 @@ def _complement(blocks: list[Inexact[Array, "user dim row"]]) -> Callable[[Array
 def per_user(
     f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]
 ) -> tuple[Rows, Projector]:
-    """For small clusters: each user solves on its own rows, and corrects by the residual."""
+    """For small clusters: each user solves on its own rows."""
     _, dims, users = f.shape
     stacked, user = f.reshape(-1, users), jnp.arange(users)[:, None]
     inside = clusters[:, :, None] * dims + jnp.arange(dims, dtype=clusters.dtype)
     inside = inside.reshape(users, -1)
     dense = len(stacked) <= DENSE_RATIO * inside.shape[1]
-
     if dense:
         whole = matmul(stacked, adjoint(stacked)) + jnp.eye(len(stacked), dtype=f.dtype)
-        pairs = inside[:, None] * len(stacked) + inside[:, :, None]  # by columns, as LAPACK likes
-        gram = (
-            whole.reshape(-1)
-            .at[pairs]
-            .get(mode="promise_in_bounds", wrap_negative_indices=False)
-            .mT
-        )
+        gram = _entries(whole, inside.T, inside.T[:, None]).T  # gathered in the order of its use
     else:
-        gram = matmul(stacked[inside], adjoint(stacked[inside])) + jnp.eye(
-            inside.shape[1], dtype=f.dtype
-        )
-    lower = cholesky_factors(gram, stacked, inside)
+        gram = matmul(stacked[inside], adjoint(stacked[inside]))
+        gram += jnp.eye(inside.shape[1], dtype=f.dtype)
+    factors = cholesky.factorise(gram, stacked, inside)
 
     def solve(correlations: Inexact[Array, "user inside"]) -> Rows:
-        own = solve_rows(correlations, lower)
+        own = cholesky.solve(factors, correlations)
         weights = jnp.zeros((users, len(stacked)), f.dtype)
         weights = weights.at[user, inside].set(own, unique_indices=True)
-        gains = matmul(weights, stacked) if dense else _times(own, stacked[inside])
-        return jnp.concatenate([gains, weights], 1)
+        return Rows(matmul(weights, stacked) if dense else _times(own, stacked[inside]), weights)
 
     def project(rows: Rows) -> Rows:
-        gains, weights = rows[:, :users], rows[:, users:]
+        gains, weights = rows
         if dense:
-            return solve((matmul(gains, adjoint(stacked)) + weights)[user, inside])
+            return solve(_entries(matmul(gains, adjoint(stacked)) + weights, user, inside))
         return solve(_times(gains, adjoint(stacked[inside])) + weights[user, inside])
 
-    first = solve(stacked[inside, user].conj())
-    return first + project(jnp.eye(users, first.shape[1], dtype=f.dtype) - first), project
+    def correct(rows: Rows) -> Rows:
+        change = project(Rows(jnp.eye(users, dtype=f.dtype) - rows.gains, -rows.weights))
+        return jax.tree.map(jnp.add, rows, change)
+
+    first = solve(_entries(stacked, inside, user).conj())
+    return cholesky.corrected(factors, correct, first), project
 
 
 def _times(
     rows: Inexact[Array, "user i"], matrices: Inexact[Array, "user i j"]
 ) -> Inexact[Array, "user j"]:
     return (rows[:, :, None] * matrices).sum(1)
+
+
+def _entries(a: Array, rows: Int[Array, "..."], columns: Int[Array, "..."]) -> Array:
+    """a[rows, columns], with one unchecked index, which is many times faster."""
+    chosen = a.reshape(-1).at[rows * a.shape[1] + columns]
+    return chosen.get(mode="promise_in_bounds", wrap_negative_indices=False)

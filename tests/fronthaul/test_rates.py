@@ -93,15 +93,32 @@ def test_ascent_matches_finite_differences(link, field, rrhs, size):
 
 
 @pytest.mark.parametrize("link", LINKS)
-def test_second_derivatives_and_float64(link):
-    f, gain = network(3, "real", rrhs=3, users=4, peak_db=10, spread_db=20)
-    clusters, v = plain.clusters(gain, 2), np.random.default_rng(4).normal(size=f.shape)
+@pytest.mark.parametrize("field, rrhs", [("real", 3), ("complex", 5)])  # shared, and per user
+def test_second_derivatives_and_float64(link, field, rrhs):
+    f, gain = network(3, field, rrhs, users=4, peak_db=10, spread_db=20)
+    clusters, v = plain.clusters(gain, 2), plain.gaussian(np.random.default_rng(4), f.shape, field)
     with jax.enable_x64(True):
         gradient = jax.jit(jax.grad(lambda f: rates(link, f, clusters, snr=1.0).sum()))
-        curvature = jax.jvp(gradient, (f,), (v,))[1]
-        assert curvature.dtype == np.float64
         expected = (gradient(f + 1e-6 * v) - gradient(f - 1e-6 * v)) / 2e-6
-        np.testing.assert_allclose(curvature, expected, atol=1e-6)
+        for curvature in (jax.jvp(gradient, (f,), (v,))[1], jax.vjp(gradient, f)[1](v)[0]):
+            assert curvature.dtype == f.dtype
+            np.testing.assert_allclose(curvature, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "field, rrhs, dims, size", [("real", 7, 2, 3), ("complex", 40, 2, 1), ("complex", 6, 25, 2)]
+)
+def test_a_hard_draw_is_mended_and_changes_no_other(field, rrhs, dims, size):
+    """With few users, Cholesky is accurate at 0 dB, rough at 30 dB, and useless at 55 dB."""
+    f, gain = network(7, field, rrhs, dims, users=3, peak_db=0, spread_db=50)
+    f[..., 0] = plain.gaussian(np.random.default_rng(8), f.shape[:-1], field)
+    f = f[:1] * 10 ** (np.array([0, 20, 30, 40, 55])[:, None, None, None] / 20)
+    clusters = plain.clusters(gain[:1], size)
+    ours = cj.downlink_rates(plain.single(f), clusters, snr=1.0)
+    exact = plain.rates(f, clusters.repeat(5, 0), "downlink")
+    np.testing.assert_allclose(ours, exact, atol=3e-3)
+    easy = cj.downlink_rates(plain.single(f[[0] * 5]), clusters, snr=1.0)
+    np.testing.assert_array_equal(ours[0], easy[0])
 
 
 @pytest.mark.parametrize("link", LINKS)

@@ -1,0 +1,133 @@
+"""Solves with many small matrices b b^H + I at once, where each b is a set of one matrix's rows.
+
+Cholesky is many times faster than QR, but forming the product loses what rounding hides under a
+dominant column. The pivots show how much, and only batches that lost much pay to mend it.
+
+The sets lie along the last axis, so a loop over columns fills the vector registers. Unrolling those
+loops is no steady gain: it compiles for seconds, and XLA may then repeat each step inside the next.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Inexact, Int, PyTree
+
+from cranjax.linalg import above_identity, adjoint, energy
+
+# Relative errors of a pivot. Past the first, a solution needs a correction by its residual. Past
+# the second, one correction would not mend it, and the factors come from a QR of [b^H; I].
+HARMLESS_ERROR = 2e-5
+MENDABLE_ERROR = 4e-4
+LOOPED_SIZE = 48  # up to which one loop over all sets beats a LAPACK call for each
+PANELS = 3  # groups of columns. More of them skip more zeros, and compile more loops
+
+Vectors = Inexact[Array, "set d"]
+Columns = Inexact[Array, "column d set"]
+
+_at = functools.partial(jax.lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
+
+
+class Factors(NamedTuple):
+    gram: Inexact[Array, "set d d"]
+    lower: Columns  # what lies above the diagonal is finite, and means nothing
+    rough: Bool[Array, ""]
+
+
+def factorise(
+    gram: Inexact[Array, "set d d"], a: Inexact[Array, "row n"], chosen: Int[Array, "set d"]
+) -> Factors:
+    """The factors of each `gram`, which is b b^H + I for b = a[chosen]."""
+    fixed, a = jax.lax.stop_gradient((gram, a))
+    large = chosen.shape[1] > LOOPED_SIZE
+    lower = jax.lax.linalg.cholesky(fixed, symmetrize_input=False).T if large else _factor(fixed.T)
+    hidden = jnp.finfo(a.dtype).eps * (1 + energy(a)[chosen, 0])
+    pivots = jnp.diagonal(lower).real ** 2
+    harmless, mendable = ((hidden < e * pivots).all() for e in (HARMLESS_ERROR, MENDABLE_ERROR))
+    # A loop of at most one pass keeps the factors in place, where `lax.cond` would copy them.
+    lower = jax.lax.while_loop(
+        lambda state: ~state[0],
+        lambda state: (jnp.array(True), _mend(mendable, state[1], a, chosen)),
+        (_in_every_draw(mendable), lower),
+    )[1]
+    return Factors(gram, lower, ~harmless)
+
+
+def solve(factors: Factors, rows: Vectors) -> Vectors:
+    """Each row times the inverse of its matrix. Derivatives are taken through `factors.gram`."""
+
+    def columns(_: Callable, b: Vectors) -> Vectors:
+        return _substitute(factors.lower, b.T).T
+
+    return jax.lax.custom_linear_solve(
+        lambda x: (x[:, :, None] * factors.gram).sum(1),
+        rows,
+        solve=lambda product, b: columns(product, b.conj()).conj(),
+        transpose_solve=columns,
+    )
+
+
+def corrected(factors: Factors, correct: Callable[[PyTree], PyTree], solution: PyTree) -> PyTree:
+    """`correct(solution)` if the factors are rough enough to need it, or else `solution`."""
+
+    def where_rough(old: PyTree) -> PyTree:
+        return jax.tree.map(functools.partial(jnp.where, factors.rough), correct(old), old)
+
+    return jax.lax.cond(_in_every_draw(~factors.rough), lambda old: old, where_rough, solution)
+
+
+def _factor(matrices: Columns) -> Columns:
+    """Overwrites a column at a time. Each panel reads only the block that it needs."""
+
+    def column(j: Array, lower: Columns, start: int, stop: int) -> Columns:
+        earlier = jnp.where(jnp.arange(stop)[:, None] < j, _at(lower, j, 1)[:stop].conj(), 0)
+        new = _at(lower, j)[start:] - (lower[:stop, start:] * earlier[:, None]).sum(0)
+        new *= jax.lax.rsqrt(_at(new, j - start).real)
+        return jax.lax.dynamic_update_slice(
+            lower, new[None], (j, start, 0), allow_negative_indices=False
+        )
+
+    edges = {len(matrices) * i // PANELS for i in range(PANELS + 1)}
+    for start, stop in itertools.pairwise(sorted(edges)):
+        step = functools.partial(column, start=start, stop=stop)
+        matrices = jax.lax.fori_loop(start, stop, step, matrices)
+    return matrices
+
+
+def _substitute(lower: Columns, b: Inexact[Array, "d set"]) -> Inexact[Array, "d set"]:
+    """(L L^H)^-1 b."""
+
+    def forward(rest: Array, j: Array) -> tuple[Array, Array]:
+        column = _at(lower, j)
+        y = _at(rest, j) * (1 / _at(column, j).real)
+        return rest - column * y, y
+
+    def backward(x: Array, step: tuple[Array, Array]) -> tuple[Array, None]:
+        j, y = step
+        column = _at(lower, j)
+        new = (y - (column.conj() * x).sum(0)) * (1 / _at(column, j).real)
+        return jax.lax.dynamic_update_index_in_dim(x, new, j, 0, allow_negative_indices=False), None
+
+    steps = jnp.arange(len(b))
+    y = jax.lax.scan(forward, b, steps)[1]
+    return jax.lax.scan(backward, jnp.zeros_like(b), (steps, y), reverse=True)[0]
+
+
+@jax.custom_batching.sequential_vmap
+def _mend(mendable: Array, lower: Columns, a: Array, chosen: Array) -> Columns:
+    def by_qr() -> Columns:
+        return adjoint(jnp.linalg.qr(above_identity(adjoint(a[chosen])), "r")).T
+
+    return jax.lax.cond(mendable, lambda: lower, by_qr)
+
+
+@jax.custom_batching.custom_vmap
+def _in_every_draw(flag: Bool[Array, ""]) -> Bool[Array, ""]:
+    """One flag for a whole `vmap`, under which a branch would otherwise be taken both ways."""
+    return flag
+
+
+_in_every_draw.def_vmap(lambda size, batched, flags: (_in_every_draw(flags.all()), False))
