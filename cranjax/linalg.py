@@ -27,6 +27,14 @@ def adjoint(a: Inexact[Array, "*batch i j"]) -> Inexact[Array, "*batch j i"]:
     return a.conj().mT
 
 
+def gram(a: Inexact[Array, "*batch m n"]) -> Inexact[Array, "*batch m m"]:
+    """a a^H, from one real product where that is faster."""
+    if not jnp.iscomplexobj(a) or min(a.shape[-2:]) < SPLIT_PRODUCT_SIZE:
+        return matmul(a, adjoint(a))
+    m, p = a.shape[-2], gram(jnp.concatenate([a.real, a.imag], -2))
+    return jax.lax.complex(p[..., :m, :m] + p[..., m:, m:], p[..., m:, :m] - p[..., :m, m:])
+
+
 def abs2(a: Inexact[Array, "*shape"]) -> Float[Array, "*shape"]:
     """|a|^2, with no square root to spoil the gradient at zero."""
     return a.real**2 + a.imag**2 if jnp.iscomplexobj(a) else a**2
@@ -134,10 +142,3 @@ def solve_positive(
 ) -> Inexact[Array, "*batch n k"]:
     """a^-1 b for a positive definite `a` whose condition number the caller has bounded."""
     return jax.scipy.linalg.solve(a, b, assume_a="pos")
-
-
-def leading_rows(a: Inexact[Array, "*batch m n"], count: int) -> Inexact[Array, "*batch count m"]:
-    """The adjoints of the `count` leading left singular vectors, strongest first."""
-    a = rescale(a, (-2, -1))
-    vectors = jnp.linalg.eigh(matmul(a, adjoint(a)), symmetrize_input=False)[1]
-    return adjoint(vectors[..., ::-1][..., :count])

@@ -24,7 +24,8 @@ def test_nan_is_not_hidden():
     assert np.isnan(linalg.orthonormal_rows(jax.numpy.full((2, 4), np.nan))).all()
 
 
-def test_leading_rows_are_singular_vectors():
-    a = plain.gaussian(np.random.default_rng(1), (6, 9), "complex")
-    overlap = linalg.leading_rows(plain.single(a), 2) @ np.linalg.svd(a)[0][:, :2]
-    np.testing.assert_allclose(abs(overlap), np.eye(2), atol=1e-5)
+@pytest.mark.parametrize("shape", [(3, 5), (2, 16, 20)])
+def test_complex_products(shape):
+    a, b = plain.gaussian(np.random.default_rng(1), (2, *shape), "complex")
+    np.testing.assert_allclose(linalg.matmul(a, b.mT), a @ b.mT, atol=1e-4)
+    np.testing.assert_allclose(linalg.gram(a), a @ a.conj().mT, atol=1e-4)

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Inexact, Int
 
 from cranjax.fronthaul import cholesky
-from cranjax.linalg import adjoint, energy, matmul, project_out, regularised_qr, remove_span
+from cranjax.linalg import adjoint, energy, gram, matmul, project_out, regularised_qr, remove_span
 from cranjax.settings.limits import FEW_ROWS
 
 DENSE_RATIO = 32  # rows over a cluster's rows, up to which whole products beat gathered ones
@@ -82,18 +82,17 @@ def per_user(
     inside = inside.reshape(users, -1)
     dense = len(stacked) <= DENSE_RATIO * inside.shape[1]
     if dense:
-        whole = matmul(stacked, adjoint(stacked)) + jnp.eye(len(stacked), dtype=f.dtype)
-        gram = _entries(whole, inside.T, inside.T[:, None]).T  # gathered in the order of its use
+        whole = gram(stacked) + jnp.eye(len(stacked), dtype=f.dtype)
+        own = _entries(whole, inside.T, inside.T[:, None]).T  # gathered in the order of its use
     else:
-        gram = matmul(stacked[inside], adjoint(stacked[inside]))
-        gram += jnp.eye(inside.shape[1], dtype=f.dtype)
-    factors = cholesky.factorise(gram, stacked, inside)
+        own = gram(stacked[inside]) + jnp.eye(inside.shape[1], dtype=f.dtype)
+    factors = cholesky.factorise(own, stacked, inside)
 
     def solve(correlations: Inexact[Array, "user inside"]) -> Rows:
-        own = cholesky.solve(factors, correlations)
+        beams = cholesky.solve(factors, correlations)
         weights = jnp.zeros((users, len(stacked)), f.dtype)
-        weights = weights.at[user, inside].set(own, unique_indices=True)
-        return Rows(matmul(weights, stacked) if dense else _times(own, stacked[inside]), weights)
+        weights = weights.at[user, inside].set(beams, unique_indices=True)
+        return Rows(matmul(weights, stacked) if dense else _times(beams, stacked[inside]), weights)
 
     def project(rows: Rows) -> Rows:
         gains, weights = rows
