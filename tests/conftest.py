@@ -16,7 +16,7 @@ def compilation_cache(tmp_path_factory):
     """One cache for all workers and subprocesses, which keeps the tests out of the user's own."""
     import jax
 
-    from cranjax.core.threads import single_threaded_blas
+    from cranjax.core.host import single_threaded_blas
 
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base

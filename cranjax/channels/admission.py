@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cranjax.channels.files import ChannelFile
+from cranjax.channels.files import ChannelFile, Offered
 from cranjax.settings.limits import MAX_SNR_DB, MIN_SNR_DB
 from cranjax.settings.options import InputError
 from cranjax.settings.requests import Request
@@ -19,15 +19,15 @@ FADING_VARIANCE = {"complex": 31.0, "real": 93.0}  # of a Rayleigh-faded entry's
 
 def open_channels(channels: Any, request: Request) -> tuple[Any, ChannelFile | None]:
     """The scenario that a request runs, with the sizes of its checked file if it has one."""
-    if channels is None:
+    if (offered := Offered.of(channels)) is None:
         return request.scenario, None
-    file = open_file(channels, request)
+    file = open_file(offered, request)
     return admit(file, request), file
 
 
-def open_file(channels: Any, request: Request) -> ChannelFile:
+def open_file(offered: Offered, request: Request) -> ChannelFile:
     antennas = request.file_sizes.get("antennas")
-    return ChannelFile(channels, request.scenario.axes, request.file, antennas)
+    return offered.read_as(request.scenario.axes, request.file, antennas)
 
 
 def admit(file: ChannelFile, request: Request) -> Any:

@@ -27,16 +27,21 @@ class Survey(NamedTuple):
 
 
 class ChannelFile:
-    """A `Source` of the draws in a file, an array, or a `Channels` pair.
+    """A `Source` of the draws in named arrays. `name` is what messages call them.
 
     Without a `gain` array, gains are the mean of |h|^2 over the antennas and the drop.
     """
 
     def __init__(
-        self, channels: Any, axes: Axes, settings: FileSettings, antennas: int | None = None
+        self,
+        name: str,
+        arrays: dict[str, Opener],
+        axes: Axes,
+        settings: FileSettings,
+        antennas: int | None,
     ) -> None:
         self.axes, self.pattern = axes, pattern_of(settings.layout, axes)
-        self.name, self.arrays = _arrays_of(channels)
+        self.name, self.arrays = name, arrays
         self.variable = self._choose(settings.variable)
         self._split = {} if antennas is None else {axes.antennas[-1]: antennas}
         h = self._h()
@@ -156,12 +161,33 @@ class ChannelFile:
         return np.broadcast_to(gain, (self.drops, *links))
 
 
-def _arrays_of(channels: Any) -> tuple[str, dict[str, Opener]]:
-    """A name for messages, and the arrays of a file, a `Channels` pair or a bare array."""
-    if isinstance(channels, str | os.PathLike):
-        return Path(channels).name, open_arrays(channels)
-    given = channels._asdict() if isinstance(channels, Channels) else {"h": channels}
-    return "the channels", {k: np.asarray(v).view for k, v in given.items() if v is not None}
+class Offered:
+    """A path, a `Channels` pair or a bare array, which many runs load and survey only once."""
+
+    def __init__(self, given: Any) -> None:
+        self.given = given
+        self.is_path = isinstance(given, str | os.PathLike)
+        self._files: dict[tuple, ChannelFile] = {}
+
+    @classmethod
+    def of(cls, channels: Any) -> "Offered | None":
+        return channels if channels is None or isinstance(channels, cls) else cls(channels)
+
+    @functools.cached_property
+    def arrays(self) -> dict[str, Opener]:
+        if self.is_path:
+            return open_arrays(self.given)
+        named = self.given._asdict() if isinstance(self.given, Channels) else {"h": self.given}
+        return {name: np.asarray(array).view for name, array in named.items() if array is not None}
+
+    def read_as(
+        self, axes: Axes, settings: FileSettings, antennas: int | None = None
+    ) -> ChannelFile:
+        key = (axes.names, settings, antennas)
+        if key not in self._files:
+            name = Path(self.given).name if self.is_path else "the channels"
+            self._files[key] = ChannelFile(name, self.arrays, axes, settings, antennas)
+        return self._files[key]
 
 
 def _numbers(array: np.ndarray) -> np.ndarray:

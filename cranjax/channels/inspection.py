@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cranjax.channels.admission import admit, open_file
-from cranjax.channels.arrays import open_arrays
+from cranjax.channels.files import Offered
 from cranjax.settings.requests import Request
 
 SAMPLED_DROPS = 256
@@ -15,11 +15,12 @@ SAMPLED_DROPS = 256
 
 def inspection(path: str | os.PathLike, request: Request) -> Iterator[str]:
     """Lines about the file. A fault is raised only after all that can be said before it."""
+    offered = Offered(path)
     yield "Arrays:"
-    for name, opener in open_arrays(path).items():
+    for name, opener in offered.arrays.items():
         yield f"  {name}  {list(opener().shape)}  {opener().dtype.name}"
     scenario = request.scenario
-    file = open_file(path, request)
+    file = open_file(offered, request)
     yield f"{file}, {file.field}, in {file.drops} drops."
 
     snr_db, peak_db = 10 * math.log10(scenario.snr), 10 * math.log10(file.survey.peak_power)

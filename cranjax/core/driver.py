@@ -14,6 +14,7 @@ from cranjax.core.method import Bound, Exchange, Local, Method, Reply, Step, bin
 from cranjax.core.stopwatch import Stopwatch
 
 EXACT_BITS = 32  # what a real number that is not quantised is charged
+UNROLLED_TRIPS = 8  # up to which a scan compiles no sooner, and is slower to differentiate
 
 
 class Cost(NamedTuple):
@@ -48,6 +49,7 @@ class Trace(NamedTuple):
     costs: list[Cost]  # had the method stopped there
     output: PyTree  # what `finish` gave
     gradients: Int[Array, " draw"] | int
+    trips: list[tuple[PyTree, PyTree]]  # each round trip's report and reply, before quantising
 
 
 def run(
@@ -84,19 +86,20 @@ def run(
 
     step, state = call("edge", _at_edges, bind(method.start), h, gain), None
     designs, costs = [step.design], [Cost().plus(step.report, last_bits)]
-    sent = Cost()
+    sent, trips = Cost(), []
     gradients: Array | int = 0
     for exchange in method.exchanges:
         trip = functools.partial(round_trip, exchange)
         for carry, reply in _repeat(trip, (step, state), exchange.repeats, stopwatch is None):
             sent = sent.plus(step.report, bits).plus(reply.message, reply_bits, round_trips=1)
+            trips.append((step.report, reply.message))
             step, state = carry
             gradients += reply.gradients
             designs.append(step.design)
             costs.append(sent.plus(step.report, last_bits))
     reports = send(step.report, last_bits)
     output = call("central", _at_centre, bind(method.finish), central, state, reports)
-    return Trace(designs, costs, output, gradients)
+    return Trace(designs, costs, output, gradients, trips)
 
 
 def _bits(array: Array, size: int, precision: float | None) -> int:
@@ -109,8 +112,8 @@ def _bits(array: Array, size: int, precision: float | None) -> int:
 
 
 def _repeat(trip: Callable, carry: Any, repeats: int, scan: bool) -> list[tuple[Any, Reply]]:
-    """Each repeat's carry and reply: from one `lax.scan`, or call by call so they can be timed."""
-    if scan and repeats > 1:
+    """Each repeat's carry and reply: from one `lax.scan`, or call by call, which can be timed."""
+    if scan and repeats > UNROLLED_TRIPS:
 
         def body(carry: Any, _: None) -> tuple:
             carry, reply = trip(carry)

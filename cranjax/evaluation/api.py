@@ -8,13 +8,13 @@ from typing import Any
 import jax
 
 from cranjax.channels.admission import open_channels
-from cranjax.channels.files import ChannelFile
+from cranjax.channels.files import ChannelFile, Offered
 from cranjax.channels.source import Simulated, Source, Stream
-from cranjax.core.threads import single_threaded_blas
-from cranjax.evaluation.chunks import Chunk, Refaded, chunk_size, chunks, precision
+from cranjax.core.host import single_threaded_blas
+from cranjax.evaluation.chunks import Refaded, chunk_size, chunks, precision
 from cranjax.evaluation.declared import Designs, declared_designs
 from cranjax.evaluation.results import FORMAT_VERSION, Results
-from cranjax.evaluation.system import Context, Outcome, Runner, draw_shape, system_of
+from cranjax.evaluation.system import Chunk, Context, draw_shape, system_of
 from cranjax.evaluation.tally import Tally
 from cranjax.settings.commands import command_line, entry_text, nearest_scenario
 from cranjax.settings.entries import Methods
@@ -64,7 +64,8 @@ class Comparison:
     ) -> None:
         methods = [] if methods is None and designs is not None else methods
         request = EvaluationRequest.of(scenario, methods, settings, channels is not None)
-        self.scenario, self.file = open_channels(channels, request)
+        offered = Offered.of(channels)
+        self.scenario, self.file = open_channels(offered, request)
         self.system, self.seed = system_of(self.scenario), request.draws.seed
         self.draws = count_draws(request.draws.draws, self.file)
         self.source: Source = self.file or self._simulated(Stream.TEST)
@@ -74,37 +75,34 @@ class Comparison:
             entry.label: (entry.name, self.system.build(entry, self.context))
             for entry in request.entries
         }
-        self.declared: dict[str, Callable[[Chunk], Outcome]] = {}
         if designs is not None:
             entries = request.draws.declared_entries
             found = declared_designs(designs, entries, self.system, self.context, self.draws)
-            self.declared = {f"my-{k}" if k in self.runners else k: v for k, v in found.items()}
-        if not self.runners and not self.declared:
+            for label, runner in found.items():
+                taken = label in self.runners
+                while taken:
+                    label = f"my-{label}"
+                    taken = label in self.runners or label in found
+                self.runners[label] = ("declared", runner)
+        if not self.runners:
             raise InputError("there is nothing to compare; name a method in --methods")
         self.size = chunk_size(self.system.entries_per_draw(self.context), self.draws)
         name, changes = nearest_scenario(scenario)
         listed = ",".join(entry_text(entry, request.common) for entry in request.entries)
-        flags = {"scenario": name, "methods": listed, "channels": channels, "designs": designs}
+        given = offered and offered.given
+        flags = {"scenario": name, "methods": listed, "channels": given, "designs": designs}
         command = command_line("evaluate", flags | changes | settings)
         self.about = self._about(name, request) | {"command": command}
 
     @single_threaded_blas()
     def run(self, watch: Watcher | None = None) -> Results:
         tallies = [Tally(label, name, runner) for label, (name, runner) in self.runners.items()]
-        nothing: Any = None
-        tallies += [
-            Tally(label, "declared", Runner(nothing, {}, "declared")) for label in self.declared
-        ]
         key, done, in_double = Stream.NOISE.key(self.seed), 0, 0
         for chunk in chunks(self.system, self.scenario, self.source, key, self.draws, self.size):
             in_double += chunk.draws * chunk.double
             for tally in tallies:
                 with precision(chunk.double):
-                    if tally.label in self.declared:
-                        outcome = self.declared[tally.label](chunk)
-                    else:
-                        outcome = tally.runner.run(chunk.prepared, tally.stopwatch)
-                    tally.add(outcome, chunk)
+                    tally.add(tally.runner.run(chunk, tally.stopwatch), chunk)
                 done += chunk.draws
                 if watch:
                     watch(done, self.draws * len(tallies))

@@ -3,27 +3,20 @@
 import contextlib
 import dataclasses
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Int, PRNGKeyArray, PyTree
+from jaxtyping import Int, PRNGKeyArray
 
 from cranjax.channels.source import Channels, Source, draw_keys, gaussian, in_noise_units
 from cranjax.core import mesh
-from cranjax.evaluation.system import System
+from cranjax.evaluation.system import Chunk, System
 from cranjax.settings.limits import MAX_SNR_DB
 from cranjax.settings.options import InputError
 
 CPU_ENTRIES = 2**21  # per chunk and device: about what a CPU's cache holds
 ACCELERATOR_ENTRIES = 2**26
-
-
-class Chunk(NamedTuple):
-    numbers: Int[np.ndarray, " draw"]  # of its draws; a short chunk repeats its last
-    draws: int  # draws before the repeats
-    double: bool
-    prepared: PyTree
 
 
 def chunk_size(entries_per_draw: int, draws: int) -> int:

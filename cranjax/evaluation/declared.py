@@ -1,7 +1,7 @@
 """Designs that a user made elsewhere. Their signalling is what the user declares."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,8 @@ import numpy as np
 from cranjax.channels.arrays import Opener, describe, open_arrays
 from cranjax.core import mesh
 from cranjax.core.driver import Cost
-from cranjax.evaluation.chunks import Chunk
-from cranjax.evaluation.system import Context, Outcome, System, blank
+from cranjax.core.stopwatch import Stopwatch
+from cranjax.evaluation.system import Chunk, Context, Outcome, Runner, System, blank
 from cranjax.settings import InputError
 
 Designs = str | os.PathLike | Mapping[str, Any]
@@ -20,7 +20,7 @@ Designs = str | os.PathLike | Mapping[str, Any]
 
 def declared_designs(
     designs: Designs, entries: int | None, system: System, context: Context, draws: int
-) -> dict[str, Callable[[Chunk], Outcome]]:
+) -> dict[str, Runner]:
     """A scorer for each array in `designs` that has a design's shape."""
     arrays: dict[str, Opener]
     if isinstance(designs, Mapping):
@@ -46,8 +46,8 @@ def declared_designs(
         if np.iscomplexobj(opener()) and not np.iscomplexobj(like):
             raise InputError(f"the design {name} is complex, but the channels are real")
 
-    def scorer(opener: Opener) -> Callable[[Chunk], Outcome]:
-        def run(chunk: Chunk) -> Outcome:
+    def scorer(opener: Opener) -> Runner:
+        def run(chunk: Chunk, stopwatch: Stopwatch) -> Outcome:
             given = opener()[chunk.numbers].reshape(-1, *shape)
             dtype = np.result_type(like, np.float64 if chunk.double else np.float32)
             design: jax.Array = mesh.shard(np.asarray(given, dtype))
@@ -55,6 +55,6 @@ def declared_designs(
             cost = Cost(unknown if entries is None else entries, unknown, unknown)
             return Outcome(design, [system.score(design, chunk.prepared, context)], [cost])
 
-        return run
+        return Runner(run, {}, "declared")
 
     return {name: scorer(opener) for name, opener in found.items()}

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,32 +14,29 @@ from cranjax.channels import multicell
 from cranjax.channels.source import Stream, draw_keys
 from cranjax.core import driver, mesh
 from cranjax.core.driver import Cost
-from cranjax.core.method import Method, bind
+from cranjax.core.method import Method
 from cranjax.core.stopwatch import Stopwatch
 from cranjax.evaluation.custom import blaming, load_custom
-from cranjax.evaluation.system import Context, Outcome, Runner, System, blank
+from cranjax.evaluation.feedback_catalogue import (
+    ITERATIONS,
+    baseline_details,
+    baseline_scheme,
+    learned,
+)
+from cranjax.evaluation.system import Chunk, Context, Outcome, Runner, System, blank
 from cranjax.evaluation.tuning import best_step_size
 from cranjax.feedback import references
-from cranjax.feedback.bits import LevelScale
 from cranjax.feedback.draws import alone_db, median_db, prepare
-from cranjax.feedback.level_code import LevelCode
 from cranjax.feedback.rates import multicell_rates, utility
 from cranjax.feedback.scheme import Scheme, User
-from cranjax.feedback.tree_code import TreeCode
 from cranjax.feedback.wmmse import within_budget
-from cranjax.feedback.zero_forcing import zero_forcing
 from cranjax.settings.entries import Entry
-from cranjax.settings.feedback import LEARNED_METHODS, MethodSettings, Scenario
-from cranjax.settings.fronthaul import linear
+from cranjax.settings.feedback import LEARNED_METHODS, MethodSettings
 from cranjax.settings.options import InputError
 
-ITERATIONS = {"perfect-csi": 10, "rvq-wmmse": 20, "coordinated-wmmse": 20}
-FOURTH_LEVEL_BIT = {"best-user": 20, "zero-forcing": 40}  # from this B up; below it there are 3
 LEAKAGES = (0.0, 1e-3, 1e-2)  # that tuning tries for rvq-wmmse
 # Rates are accurate in float32 until a leak 140 dB below the signal nears the noise.
 FLOAT32_PEAK_SNR = 1e12
-
-Details = dict[str, Any]
 
 
 def _build(entry: Entry, context: Context) -> Runner:
@@ -48,7 +44,8 @@ def _build(entry: Entry, context: Context) -> Runner:
     if (custom := load_custom(entry)) is not None:
         return Runner(functools.partial(_run, _custom(entry, custom, context)), {})
     if name in LEARNED_METHODS:
-        return _learned(name, settings, scenario)
+        scheme, details = learned(name, settings, scenario)
+        return Runner(functools.partial(_run, scheme.method(scenario.cells)), details)
     if name == "coordinated-wmmse":
         iterations = settings.iterations or ITERATIONS[name]
         method = references.coordinated(scenario.cells, iterations, scenario.fair)
@@ -56,28 +53,17 @@ def _build(entry: Entry, context: Context) -> Runner:
     return _baseline(name, settings, context)
 
 
-def _learned(name: str, settings: MethodSettings, scenario: Scenario) -> Runner:
-    # Orbax is slow to import, and only the learned methods need it.
-    from cranjax.training.feedback import trained_model
-
-    model, about = trained_model(name, scenario, settings.checkpoint)
-    kind: Any = type(model)
-    scheme = Scheme(bind(kind.report, model), bind(kind.precode, model))
-    details = {"checkpoint": settings.checkpoint, "architecture": about["model"]["architecture"]}
-    return Runner(functools.partial(_run, scheme.method(scenario.cells)), details)
-
-
 def _baseline(name: str, settings: MethodSettings, context: Context) -> Runner:
     """An untrained method. The first chunk waits for it to be fitted to validation draws."""
     scenario = context.scenario
-    details = _baseline_details(name, settings, scenario)
+    details = baseline_details(name, settings, scenario)
 
     def method(**trial: float) -> Method:
-        return _baseline_scheme(name, details | trial, scenario).method(scenario.cells)
+        return baseline_scheme(name, details | trial, scenario).method(scenario.cells)
 
     def value(**trial: float) -> float:
         def on(users: User) -> np.ndarray:
-            return mesh.gather(_run(method(**trial), users, Stopwatch()).rates[-1])
+            return mesh.gather(_score(_drive(method(**trial), users, Stopwatch()).output, users)[1])
 
         return float(utility(jnp.stack(context.on_validation(on)), scenario.fair).mean())
 
@@ -88,51 +74,19 @@ def _baseline(name: str, settings: MethodSettings, context: Context) -> Runner:
 
         return noise(best_step_size(lambda scale: value(**noise(scale))))
 
-    def run(users: User, stopwatch: Stopwatch) -> Outcome:
+    def run(chunk: Chunk, stopwatch: Stopwatch) -> Outcome:
         if details.get("median_db", 0) is None:
             details["median_db"] = median_db(mesh.gather(context.on_validation(alone_db)))
         if details.get("assumed_noise_db", 0) is None:
             trials = map(best_noise, LEAKAGES if name == "rvq-wmmse" else (0.0,))
             details.update(max(trials, key=lambda trial: value(**trial)))
-        outcome = _run(method(), users, stopwatch)
+        outcome = _run(method(), chunk, stopwatch)
         if name in ("rvq-wmmse", "best-user"):  # they send a codeword itself, not its B-bit index
             bits = scenario.feedback_bits
             return outcome._replace(costs=[Cost(entries=bits, bits=bits)])
         return outcome
 
     return Runner(run, details, "counted" if name == "zero-forcing" else "reference")
-
-
-def _baseline_details(name: str, settings: MethodSettings, scenario: Scenario) -> Details:
-    """The settings in force, with None for those that validation draws will decide."""
-    noise = {"assumed_noise_db": settings.assumed_noise_db}
-    if name in ITERATIONS:
-        return noise | {"iterations": settings.iterations or ITERATIONS[name]}
-    bits, antennas = scenario.feedback_bits, settings.described_antennas or scenario.antennas
-    level_bits = settings.level_bits or min(3 + (bits >= FOURTH_LEVEL_BIT[name]), bits // 2)
-    if level_bits >= bits:
-        raise InputError(f"--level_bits={level_bits} leaves none of {bits} bits for the direction")
-    levels = {"level_bits": level_bits, "median_db": None}
-    if name == "best-user":
-        return levels
-    if antennas > scenario.antennas:
-        raise InputError(f"--described_antennas={antennas}, but a station has {scenario.antennas}")
-    return noise | levels | {"described_antennas": antennas}
-
-
-def _baseline_scheme(name: str, details: Details, scenario: Scenario) -> Scheme:
-    bits, fair = scenario.feedback_bits, scenario.fair
-    noise, leakage = linear(details.get("assumed_noise_db", 0)), details.get("leakage", 0.0)
-    if name == "perfect-csi":
-        return references.perfect_csi(noise, details["iterations"], fair)
-    if name == "rvq-wmmse":
-        return references.rvq_wmmse(noise, leakage, bits, details["iterations"], fair)
-    levels = LevelScale(details["level_bits"], details["median_db"] + 6 * (not fair), 7)
-    if name == "best-user":
-        return references.best_user(bits, levels)
-    antennas = (details["described_antennas"],) * 2**levels.bits
-    code = LevelCode(levels, TreeCode(bits - levels.bits, scenario.antennas), antennas)
-    return zero_forcing(noise, code, fair)
 
 
 def _custom(entry: Entry, custom: Scheme | Callable, context: Context) -> Method:
@@ -177,9 +131,9 @@ def _in_a_row(users: User) -> User:
     return jax.tree.map(lambda x: jax.lax.collapse(x, 1, 3), users)
 
 
-def _run(method: Method, users: User, stopwatch: Stopwatch) -> Outcome:
-    trace = _drive(method, users, stopwatch)
-    v, rates = _score(trace.output, users)
+def _run(method: Method, chunk: Chunk, stopwatch: Stopwatch) -> Outcome:
+    trace = _drive(method, chunk.prepared, stopwatch)
+    v, rates = _score(trace.output, chunk.prepared)
     return Outcome(v, [rates], trace.costs)
 
 

@@ -15,7 +15,7 @@ from cranjax.core.stopwatch import Stopwatch
 from cranjax.evaluation import catalogue
 from cranjax.evaluation.custom import load_custom
 from cranjax.evaluation.custom_fronthaul import custom_protocol
-from cranjax.evaluation.system import Context, Outcome, Runner, System
+from cranjax.evaluation.system import Chunk, Context, Outcome, Runner, System
 from cranjax.evaluation.tuning import best_step_size
 from cranjax.fronthaul import allocation
 from cranjax.fronthaul.draws import Draws, prepare, run
@@ -43,8 +43,8 @@ def _build(entry: Entry, context: Context) -> Runner:
     return Runner(functools.partial(_run_and_score, method, scenario), details)
 
 
-def _single_cell(scenario: Scenario, draws: Draws, stopwatch: Stopwatch) -> Outcome:
-    return Outcome(None, [score_single_cell(draws, Rules.of(scenario))], [Cost()])
+def _single_cell(scenario: Scenario, chunk: Chunk, stopwatch: Stopwatch) -> Outcome:
+    return Outcome(None, [score_single_cell(chunk.prepared, Rules.of(scenario))], [Cost()])
 
 
 def _tuned(entry: Entry, context: Context) -> Runner:
@@ -61,10 +61,10 @@ def _tuned(entry: Entry, context: Context) -> Runner:
 
         return float(np.mean(context.on_validation(on)))
 
-    def run_tuned(draws: Draws, stopwatch: Stopwatch) -> Outcome:
+    def run_tuned(chunk: Chunk, stopwatch: Stopwatch) -> Outcome:
         if details["step_size"] is None:
             details["step_size"] = best_step_size(value)
-        return _run_and_score(method(details["step_size"]), scenario, draws, stopwatch)
+        return _run_and_score(method(details["step_size"]), scenario, chunk, stopwatch)
 
     return Runner(run_tuned, details)
 
@@ -77,12 +77,13 @@ def _custom(entry: Entry, custom: Any, context: Context) -> Runner:
 def _run_and_score(
     method: Method,
     scenario: Scenario,
-    draws: Draws,
+    chunk: Chunk,
     stopwatch: Stopwatch,
     check: Callable[[Trace, Draws], None] | None = None,
 ) -> Outcome:
+    draws: Draws = chunk.prepared
     trace = run(method, draws, _precision(scenario), stopwatch)
-    designs, costs, reported, gradients = trace
+    designs, costs, reported, gradients, _ = trace
     if scenario.signalling_bits is None:
         reported = None
         if check:

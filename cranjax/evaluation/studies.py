@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cranjax.channels.admission import open_channels
+from cranjax.channels.files import Offered
 from cranjax.evaluation.api import Comparison
 from cranjax.evaluation.results import Results
 from cranjax.settings.commands import command_line, nearest_scenario
@@ -39,7 +40,8 @@ def plan_sweep(
     """A sweep's runs, all checked before the first starts."""
     if len(set(map(str, values))) != len(values) or not values:
         raise InputError("--values must list one or more different values")
-    runs = [Comparison(scenario, methods, channels, None, settings | {over: v}) for v in values]
+    offered = Offered.of(channels)
+    runs = [Comparison(scenario, methods, offered, None, settings | {over: v}) for v in values]
     for position, (run, value) in enumerate(zip(runs, values, strict=True)):
         run.about["sweep"] = {"over": over, "value": str(value), "position": position}
     return runs
@@ -64,14 +66,15 @@ def plan_frontier(
     scenario: Any, budget: int | None, channels: Any, settings: dict[str, Any]
 ) -> Comparison:
     request = EvaluationRequest.of(scenario, None, settings, channels is not None)
-    resolved, file = open_channels(channels, request)
+    offered = Offered.of(channels)
+    resolved, file = open_channels(offered, request)
     if resolved.system != "fronthaul":
         raise InputError("the frontier is for fronthaul; use `cranjax sweep --over=feedback_bits`")
     dims, users = resolved.dims, file.shape[-1] if file else resolved.users
     if budget is not None and budget < dims * users:
         raise InputError(f"--budget={budget}, but reporting F alone takes {dims * users} entries")
     entries = _frontier_entries(dims, resolved.antennas, users, budget)
-    comparison = Comparison(scenario, entries, channels, None, settings)
+    comparison = Comparison(scenario, entries, offered, None, settings)
     name, changes = nearest_scenario(scenario)
     flags = {"scenario": name, "budget": budget, "channels": channels} | changes | settings
     comparison.about |= {"budget": budget, "command": command_line("frontier", flags)}

@@ -14,6 +14,13 @@ from cranjax.core.stopwatch import Stopwatch
 from cranjax.settings.entries import Entry
 
 
+class Chunk(NamedTuple):
+    numbers: Int[np.ndarray, " draw"]  # of its draws; a short chunk repeats its last
+    draws: int  # draws before the repeats
+    double: bool
+    prepared: PyTree
+
+
 class Outcome(NamedTuple):
     """One method's result on one chunk of draws."""
 
@@ -24,11 +31,11 @@ class Outcome(NamedTuple):
 
 
 class Runner(NamedTuple):
-    """A method that is ready to run on prepared chunks."""
+    """A method that is ready to run."""
 
-    run: Callable[[PyTree, Stopwatch], Outcome]
+    run: Callable[[Chunk, Stopwatch], Outcome]
     details: dict[str, Any]  # the settings in force, complete after the first chunk
-    signalling: str = "counted"  # or "reference", if it is given more than its messages carry
+    signalling: str = "counted"  # or "declared", or "reference" if it is given more than it sends
 
 
 class Context(NamedTuple):
@@ -66,12 +73,12 @@ def draw_shape(scenario: Any) -> tuple[int, ...]:
     return jax.eval_shape(lambda: sample(jax.random.key(0)[None], scenario)).h.shape[1:]
 
 
-def blank(context: Context, draws: int = 1) -> Channels:
-    """Channels of the right shape and field, for finding faults without running anything."""
+def blank(context: Context) -> Channels:
+    """One draw of the right shape and field, for finding faults without running anything."""
     axes = context.scenario.axes
     links = [
         n for n, name in zip(context.shape, axes.names, strict=True) if name not in axes.antennas
     ]
     real = getattr(context.scenario, "field", "complex") == "real"
-    h = np.zeros((draws, *context.shape), np.float32 if real else np.complex64)
-    return Channels(h, np.zeros((draws, *links), np.float32))
+    h = np.zeros((1, *context.shape), np.float32 if real else np.complex64)
+    return Channels(h, np.zeros((1, *links), np.float32))

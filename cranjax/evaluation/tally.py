@@ -6,10 +6,9 @@ import numpy as np
 
 from cranjax.core import mesh
 from cranjax.core.stopwatch import Stopwatch
-from cranjax.evaluation.chunks import Chunk
 from cranjax.evaluation.results import Results, estimate
 from cranjax.evaluation.spool import Spool
-from cranjax.evaluation.system import Context, Outcome, Runner, System
+from cranjax.evaluation.system import Chunk, Context, Outcome, Runner, System
 from cranjax.settings import InputError
 
 

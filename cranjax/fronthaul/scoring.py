@@ -58,6 +58,12 @@ def mean_utility(rates: Float[Array, "draw user"], problem: Problem) -> Float[Ar
     return jax.vmap(functools.partial(utility, problem=problem))(rates).mean() / rates.shape[1]
 
 
+def is_objective(rules: Rules, draws: Draws) -> bool:
+    """Whether `score` gives just the rates that the methods maximise."""
+    plain = rules.bit_allocation == "equal" and rules.problem.quantiser != "paper"
+    return plain and draws.estimate is None
+
+
 def _score(w: Array, draw: Draws, reported: Effective | None, rules: Rules) -> PerUser:
     w = orthonormal_rows(w)
     if reported is None and draw.estimate is not None:

@@ -44,12 +44,7 @@ def train(
     )
     _check_out(Path(out))
 
-    folder = training.checkpoint
-    if folder is None and file and scenario.system == "fronthaul":
-        folder = (
-            checkpoints.PRETRAINED / scenario.link if training.architecture == "compact" else None
-        )
-    start = checkpoints.load_checkpoint(folder) if folder else None
+    start = checkpoints.load_checkpoint(training.checkpoint) if training.checkpoint else None
     system = importlib.import_module(f"cranjax.training.{scenario.system}")
     task = system.make_task(method, scenario, training, file, start)
     run = {"method": method, "channels": file and file.survey.digest}

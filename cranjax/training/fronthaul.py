@@ -12,16 +12,17 @@ from jaxtyping import Array, PRNGKeyArray
 from cranjax.channels import cran
 from cranjax.channels.source import Source, Stream, in_noise_units
 from cranjax.core import mesh
+from cranjax.core.driver import Trace
 from cranjax.fronthaul.draws import Draws, prepare, run
 from cranjax.fronthaul.methods.learned import meta_gru
 from cranjax.fronthaul.networks.compact import CompactNetworks
 from cranjax.fronthaul.networks.paper import PaperNetworks
-from cranjax.fronthaul.scoring import Rules, mean_utility, score
+from cranjax.fronthaul.scoring import Rules, is_objective, mean_utility, score
 from cranjax.settings import InputError
 from cranjax.settings.fronthaul import Scenario, linear
 from cranjax.settings.runs import FronthaulTraining
 from cranjax.training import mix
-from cranjax.training.checkpoints import Checkpoint
+from cranjax.training.checkpoints import PRETRAINED, Checkpoint, load_checkpoint
 from cranjax.training.data import Batch, training_data
 from cranjax.training.loop import Stage, Task
 
@@ -68,6 +69,8 @@ def make_task(
     file: Source | None,
     start: Checkpoint | None,
 ) -> Task:
+    if start is None and file and settings.architecture == "compact":
+        start = load_checkpoint(PRETRAINED / scenario.link)
     architecture = start.about["model"]["architecture"] if start else settings.architecture
     if settings.mix and (architecture == "paper" or file or scenario.user_weights):
         raise InputError("--mix needs the compact networks, and no --channels or --user_weights")
@@ -122,24 +125,19 @@ def _stages(
 ) -> list[Stage]:
     rules = Rules.of(scenario)
 
-    def utilities(model: Any, batch: Examples, rounds: int, network_gains: Any = True) -> Array:
-        """The mean utility per user after each round."""
-        draws = batch.draws
+    def trace(model: Any, batch: Examples, rounds: int, network_gains: Any = True) -> Trace:
         protocol = meta_gru(
             model, rules.problem, batch.dims, rounds, settings.rounds, network_gains
         )
-        designs = jnp.stack(run(protocol, draws).designs)
-        return jax.vmap(lambda w: mean_utility(score(w, draws, None, rules), rules.problem))(
-            designs
-        )
+        return run(protocol, batch.draws)
 
     def stage(name: str, steps: int, rounds: int, trainable: Any) -> Stage:
         def loss(model: Any, batch: Examples, key: PRNGKeyArray, done: Array) -> Array:
             hidden = jax.random.bernoulli(key, mix.WITHOUT_NETWORK_GAINS * settings.mix)
-            return -utilities(model, batch, rounds, ~hidden).sum()
+            return summed_loss(trace(model, batch, rounds, ~hidden), batch.draws, rules)
 
         def final(model: Any, batch: Examples) -> Array:
-            return utilities(model, batch, rounds)[-1]
+            return _utility(trace(model, batch, rounds).designs[-1], batch.draws, rules)
 
         return Stage(name, steps, rate, loss, final, nnx.All(nnx.Param, trainable))
 
@@ -151,3 +149,16 @@ def _stages(
         stage("meta-gru", steps - first, settings.rounds, rest),
     ]
     return [stage for stage in stages if stage.steps]
+
+
+def summed_loss(trace: Trace, draws: Draws, rules: Rules) -> Array:
+    """A loss whose gradient is that of minus the mean utility, summed over the rounds."""
+    if not is_objective(rules, draws):
+        return -jax.vmap(lambda w: _utility(w, draws, rules))(jnp.stack(trace.designs)).sum()
+    # Each reply is already that round's gradient in F, so only the last round is scored.
+    earlier = sum((reply.conj() * f).real.sum() for f, reply in trace.trips)
+    return -_utility(trace.designs[-1], draws, rules) - earlier / draws.clusters[..., 0].size
+
+
+def _utility(w: Array, draws: Draws, rules: Rules) -> Array:
+    return mean_utility(score(w, draws, None, rules), rules.problem)

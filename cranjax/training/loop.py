@@ -20,8 +20,8 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from cranjax.channels.source import Stream
 from cranjax.core import mesh
+from cranjax.core.host import keeping_memory, single_threaded_blas
 from cranjax.core.signals import stop_requests
-from cranjax.core.threads import single_threaded_blas
 from cranjax.settings import InputError
 from cranjax.settings.runs import TrainingSettings
 from cranjax.training import checkpoints
@@ -102,7 +102,7 @@ def fit(
             out, about | {"progress": dataclasses.asdict(progress)}, weights=best, **resume
         )
 
-    with stop_requests() as stop, single_threaded_blas():
+    with stop_requests() as stop, single_threaded_blas(), keeping_memory():
         while progress.stage < len(task.stages):
             stage = task.stages[progress.stage]
             earlier_steps = sum(done.steps for done in task.stages[: progress.stage])

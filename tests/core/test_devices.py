@@ -22,6 +22,9 @@ from tests import plain
 TINY = {"rrhs": 3, "antennas": 4, "cluster_size": 3, "field": "real"}
 EVALUATE = TINY | {"methods": "evd,gd,sketch", "draws": 7, "start": "local-mmse", "step_size": 0.01}
 EVALUATE |= {"sketch_rows": 3, "central_steps": 5}
+# Small clusters in which Cholesky fails for some draws and not for others.
+MENDED = {"rrhs": 5, "users_per_cell": 1, "antennas": 8, "dims": 4, "cluster_size": 2}
+MENDED |= {"methods": "evd", "draws": 31, "field": "real", "height_m": 10.0, "power_dbm": 30.0}
 TRAIN = TINY | {"method": "local-dnn", "steps": 10, "batch_size": 4, "validation_draws": 8}
 
 
@@ -39,9 +42,10 @@ def spread(launch, way, command, settings):
 
 
 @pytest.mark.parametrize("way", ["devices", "processes"])
-def test_evaluation(launch, tmp_path, way):
-    spread(launch, way, "evaluate", EVALUATE)
-    many, one = cj.load_results(tmp_path / "out"), cj.evaluate("m32-uplink", **EVALUATE)
+@pytest.mark.parametrize("settings", [EVALUATE, MENDED], ids=["shared", "mended"])
+def test_evaluation(launch, tmp_path, way, settings):
+    spread(launch, way, "evaluate", settings)
+    many, one = cj.load_results(tmp_path / "out"), cj.evaluate("m32-uplink", **settings)
     assert many.about["devices"].startswith("4 x" if way == "devices" else "2 x")
     for name in one.methods:
         np.testing.assert_allclose(many.rates[name], one.rates[name], atol=0.01)

@@ -90,6 +90,16 @@ def test_designs_that_do_not_fit(w, message):
         cj.evaluate(SCENARIO, designs={"w": w}, draws=8)
 
 
+def test_a_sweep_loads_its_file_once(tmp_path, monkeypatch):
+    channels, loads, load = plain.drawn(SCENARIO, 8), [], np.load
+    np.savez(tmp_path / "mine.npz", **channels._asdict())
+    monkeypatch.setattr(np, "load", lambda *args, **kw: loads.append(args) or load(*args, **kw))
+    runs = cj.sweep(SCENARIO, "evd", over="gap_db", values=[0, 6], channels=tmp_path / "mine.npz")
+    assert len(loads) == 1
+    assert runs[0].mean("evd").mean > runs[1].mean("evd").mean
+    assert "mine.npz" in runs[1].about["command"]
+
+
 def test_frontier_names_the_best_within_a_budget(tmp_path):
     scenario = plain.small(field="real", rrhs=3, cluster_size=3, antennas=4)
     results = cj.frontier(scenario, budget=22, draws=4, step_size=0.01, central_steps=10)

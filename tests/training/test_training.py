@@ -6,12 +6,19 @@ import time
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 
 import cranjax as cj
-from cranjax.channels.files import ChannelFile
+from cranjax.channels.files import Offered
+from cranjax.channels.source import draw_keys, in_noise_units
+from cranjax.fronthaul.draws import prepare, run
+from cranjax.fronthaul.methods.learned import meta_gru
+from cranjax.fronthaul.networks.paper import PaperNetworks
+from cranjax.fronthaul.scoring import Rules, mean_utility, score
 from cranjax.settings.runs import FileSettings, TrainingSettings
 from cranjax.training import checkpoints
 from cranjax.training.data import training_data
+from cranjax.training.fronthaul import summed_loss
 from tests import plain
 
 TINY = {"rrhs": 3, "antennas": 4, "cluster_size": 3, "field": "real"}
@@ -60,6 +67,45 @@ def test_the_papers_networks_learn(paper):
 def test_the_papers_networks_refuse_other_networks(paper, change, message):
     with pytest.raises(cj.InputError, match=message):
         cj.evaluate("m32-uplink", "local-dnn", checkpoint=paper, **(TINY | change))
+
+
+@pytest.mark.parametrize(
+    "changes, rounds",
+    [
+        ({"field": "complex", "bits": 4, "objective": "proportional-fair"}, 2),
+        ({"pilot_snr_db": 90.0}, 2),
+        ({}, 9),  # which is a scan
+    ],
+)
+def test_the_loss_has_the_gradient_of_every_rounds_score(changes, rounds):
+    scenario = cj.scenario("m32-downlink", **TINY | changes)
+    channels = in_noise_units(plain.drawn(scenario, 2), scenario.snr)
+    draws = prepare(draw_keys(jax.random.key(0), np.arange(2)), channels, scenario)
+    sizes = {"antennas": 4, "users": 6, "dims": 2, "field": scenario.field}
+    model, rules = PaperNetworks(**sizes, input_scale=0.1, rngs=nnx.Rngs(0)), Rules.of(scenario)
+
+    def scored(trace, draws, rules):
+        rates = jax.lax.map(lambda w: score(w, draws, None, rules), jax.numpy.stack(trace.designs))
+        return -sum(mean_utility(each, rules.problem) for each in rates)
+
+    def gradient(loss):
+        def of(model):
+            return loss(run(meta_gru(model, rules.problem, 2, rounds, rounds), draws), draws, rules)
+
+        return jax.tree.leaves(jax.jit(jax.grad(of))(model))
+
+    for ours, expected in zip(gradient(summed_loss), gradient(scored), strict=True):
+        assert np.linalg.norm(ours - expected) <= 2e-3 * np.linalg.norm(expected)
+
+
+def test_the_papers_mlp_reads_users_strongest_first_and_ties_in_order():
+    model = PaperNetworks(
+        antennas=2, users=5, dims=1, field="real", input_scale=1, rngs=nnx.Rngs(0)
+    )
+    h, gain = jax.random.normal(jax.random.key(0), (2, 5)), jax.numpy.array([[1.0, 3, 0, 3, 1]])
+    rows = model.begin(cj.Local(h, gain, 0), 1, True)[0]
+    mlp = jax.tree.map(lambda weights: weights[0], model.initial)
+    np.testing.assert_allclose(rows[0], mlp(h[:, [1, 3, 0, 4, 2]].ravel()), atol=1e-6)
 
 
 def test_one_mlp_per_radio_head_in_the_complex_field(tmp_path):
@@ -130,8 +176,8 @@ def test_fine_tuning_on_awkward_estimated_channels(tmp_path):
 
 def test_held_out_draws_share_no_drop_with_training():
     drop = np.arange(1.0, 11).reshape(10, 1, 1, 1, 1) * np.ones(4)
-    file = ChannelFile(
-        drop, plain.small().axes, FileSettings(layout="draw rrh antenna user subcarrier")
+    file = Offered(drop).read_as(
+        plain.small().axes, FileSettings(layout="draw rrh antenna user subcarrier")
     )
     data = training_data(None, None, file, TrainingSettings(), 8)
     trained = {h.item() for step in range(50) for h in data.batch(step)[1].h}
