@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Inexact, Int, PyTree
+from jaxtyping import Array, Bool, Inexact, Int
 
+from cranjax.fronthaul.rarely import in_any_draw
 from cranjax.linalg import above_identity, adjoint, energy
 
 # Relative errors of a pivot. Past the first, a solution needs a correction by its residual. Past
@@ -34,7 +35,7 @@ _at = functools.partial(jax.lax.dynamic_index_in_dim, keepdims=False, allow_nega
 class Factors(NamedTuple):
     gram: Inexact[Array, "set d d"]
     lower: Columns  # what lies above the diagonal is finite, and means nothing
-    rough: Bool[Array, ""]
+    rough: Bool[Array, ""]  # whether solutions need a correction
 
 
 def factorise(
@@ -49,9 +50,9 @@ def factorise(
     harmless, mendable = ((hidden < e * pivots).all() for e in (HARMLESS_ERROR, MENDABLE_ERROR))
     # A loop of at most one pass keeps the factors in place, where `lax.cond` would copy them.
     lower = jax.lax.while_loop(
-        lambda state: ~state[0],
-        lambda state: (jnp.array(True), _mend(mendable, state[1], a, chosen)),
-        (_in_every_draw(mendable), lower),
+        lambda state: state[0],
+        lambda state: (jnp.array(False), _mend(mendable, state[1], a, chosen)),
+        (in_any_draw(~mendable), lower),
     )[1]
     return Factors(gram, lower, ~harmless)
 
@@ -68,15 +69,6 @@ def solve(factors: Factors, rows: Vectors) -> Vectors:
         solve=lambda product, b: columns(product, b.conj()).conj(),
         transpose_solve=columns,
     )
-
-
-def corrected(factors: Factors, correct: Callable[[PyTree], PyTree], solution: PyTree) -> PyTree:
-    """`correct(solution)` if the factors are rough enough to need it, or else `solution`."""
-
-    def where_rough(old: PyTree) -> PyTree:
-        return jax.tree.map(functools.partial(jnp.where, factors.rough), correct(old), old)
-
-    return jax.lax.cond(_in_every_draw(~factors.rough), lambda old: old, where_rough, solution)
 
 
 def _factor(matrices: Columns) -> Columns:
@@ -122,12 +114,3 @@ def _mend(mendable: Array, lower: Columns, a: Array, chosen: Array) -> Columns:
         return adjoint(jnp.linalg.qr(above_identity(adjoint(a[chosen])), "r")).T
 
     return jax.lax.cond(mendable, lambda: lower, by_qr)
-
-
-@jax.custom_batching.custom_vmap
-def _in_every_draw(flag: Bool[Array, ""]) -> Bool[Array, ""]:
-    """One flag for a whole `vmap`, under which a branch would otherwise be taken both ways."""
-    return flag
-
-
-_in_every_draw.def_vmap(lambda size, batched, flags: (_in_every_draw(flags.all()), False))

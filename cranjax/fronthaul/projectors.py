@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Inexact, Int
 
 from cranjax.fronthaul import cholesky
+from cranjax.fronthaul.rarely import amended
 from cranjax.linalg import adjoint, energy, gram, matmul, project_out, regularised_qr, remove_span
 from cranjax.settings.limits import FEW_ROWS
 
@@ -48,7 +49,7 @@ def shared(
     # QR's rounding would swamp row n of Q1 for a user below the noise, and scaling its beam to unit
     # norm would turn that into interference. As f_n^H Q2 the row keeps its relative accuracy.
     heard = jnp.where(jnp.repeat(member, dims, 1), stacked, 0)
-    start = jnp.where(energy(heard) < 1, matmul(heard, q[users:]), q[:users])
+    start = amended(energy(heard) < 1, lambda _: matmul(heard, q[users:]), q[:users])
 
     def expand(z: Inexact[Array, "user row"]) -> Rows:
         return Rows(*jnp.split(matmul(z, adjoint(q)), [users], 1))
@@ -105,7 +106,7 @@ def per_user(
         return jax.tree.map(jnp.add, rows, change)
 
     first = solve(_entries(stacked, inside, user).conj())
-    return cholesky.corrected(factors, correct, first), project
+    return amended(factors.rough, correct, first), project
 
 
 def _times(

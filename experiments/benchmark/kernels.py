@@ -11,8 +11,13 @@ from typing import Any
 import jax
 import numpy as np
 import torch
+from flax import nnx
 
 import cranjax as cj
+from cranjax.core.host import keeping_memory
+from cranjax.settings.runs import FronthaulTraining
+from cranjax.training.fronthaul import make_task
+from cranjax.training.loop import OPTIMISER, compile_stage
 from experiments.benchmark import torch_baseline
 
 CASES = list(itertools.product(("uplink", "downlink"), ("real", "complex")))
@@ -75,28 +80,42 @@ def designs(draws: int = 64) -> None:
         ours = statistics.median(run.methods["sketch"]["seconds"] for run in runs)
         theirs = 10 * seconds(gradients(scenario, draws)[1])[0]
         line(f"sketch against 10 gradients, {link}, {field}", ours, theirs, draws)
-    for field in ("real", "complex"):
-        h = inputs(cj.scenario("m32-uplink", field=field), draws)[0]
+    for size, field in itertools.product(("m32", "m8"), ("real", "complex")):
+        h = inputs(cj.scenario(f"{size}-uplink", field=field), draws)[0]
         theirs = functools.partial(torch_baseline.evd, tensor(h) * 1e6)
-        line(f"evd, {field}", *seconds(functools.partial(cj.evd, h, 2), theirs), draws)
+        line(f"evd, {size}, {field}", *seconds(functools.partial(cj.evd, h, 2), theirs), draws)
 
 
-def training_step(draws: int = 64, rounds: int = 4) -> None:
-    """Ours is timed inside `train`, so it also pays for drawing each batch."""
-    for link in ("uplink", "downlink"):
-        scenario, ticks = cj.scenario(f"m32-{link}", field="real"), []
-        with tempfile.TemporaryDirectory() as out:
-            cj.train(
-                scenario, out=out, architecture="paper", batch_size=draws, steps=20, rounds=rounds,
-                initial_share=0, watch=lambda *_, ticks=ticks: ticks.append(time.perf_counter()),
-            )  # fmt: skip
-        h, gain, _, clusters = map(tensor, inputs(scenario, draws))
-        model = torch_baseline.PaperTraining(scenario.antennas, scenario.users, scenario.dims)
-        batch = (h * scenario.snr**0.5, gain, clusters, link, scenario.gap, rounds)
-        theirs = seconds(functools.partial(model.step, *batch))[0]
-        line(
-            f"training step, {link}, real, {draws}", float(np.median(np.diff(ticks))), theirs, draws
-        )
+def training_step(link: str, draws: int = 64, rounds: int = 4) -> None:
+    """Both step on one batch. Inside `train`, ours also draws each batch, and PyTorch does not."""
+    scenario, ticks = cj.scenario(f"m32-{link}", field="real"), []
+    settings = {"architecture": "paper", "batch_size": draws, "rounds": rounds, "steps": 20}
+    settings |= {"initial_share": 0.0, "validation_draws": draws}
+    h, gain, _, clusters = map(tensor, inputs(scenario, draws))
+    model = torch_baseline.PaperTraining(scenario.antennas, scenario.users, scenario.dims)
+    batch = (h * scenario.snr**0.5, gain, clusters, link, scenario.gap, rounds)
+    with tempfile.TemporaryDirectory() as out:
+        cj.train(scenario, out=out, watch=lambda *_: ticks.append(time.perf_counter()), **settings)
+    with keeping_memory():  # as in `train`, and for PyTorch too
+        steps = stepper(scenario, settings), functools.partial(model.step, *batch)
+        ours, theirs = seconds(*steps, turn_seconds=1)
+    line(f"training step, {link}, real, {draws}", ours, theirs, draws)
+    line("  inside train, with fresh draws", float(np.median(np.diff(ticks))), theirs, draws)
+
+
+def stepper(scenario: Any, settings: dict[str, Any]) -> Callable[[], jax.Array]:
+    """The compiled step that `train` makes: forward, backward, clipping and Adam."""
+    task = make_task("meta-gru", scenario, FronthaulTraining(**settings), None, None)
+    (graph, weights), stage, batch = nnx.split(task.model), task.stages[-1], task.batch(0)
+    advance, key = compile_stage(graph, stage, [])[0], jax.random.key(0)
+    state = weights, OPTIMISER.init(nnx.filter_state(weights, stage.trainable))
+
+    def step() -> jax.Array:
+        nonlocal state
+        state, loss = advance(state, batch, key, 0, 0.0, stage.learning_rate)
+        return loss
+
+    return step
 
 
 def machine_limit(draws: int = 64) -> None:
@@ -122,5 +141,9 @@ def growth() -> None:
 def main() -> None:
     print(f"{torch.get_num_threads()} threads, jax {jax.__version__}, torch {torch.__version__}")
     print(f"{'per draw':50} {'cranjax':>11} {'PyTorch':>11}  ratio")
-    for part in (rate_and_gradient, designs, training_step, machine_limit, growth):
-        part()
+    rate_and_gradient()
+    designs()
+    machine_limit()
+    growth()
+    for link in ("uplink", "downlink"):  # last, since training leaves the allocator's limits fixed
+        training_step(link)
