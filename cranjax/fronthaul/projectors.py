@@ -16,7 +16,8 @@ from cranjax.fronthaul.rarely import amended
 from cranjax.linalg import adjoint, energy, gram, matmul, project_out, regularised_qr, remove_span
 from cranjax.settings.limits import FEW_ROWS
 
-DENSE_RATIO = 32  # rows over a cluster's rows, up to which whole products beat gathered ones
+# Products with all of F beat gathered ones until they take this many times the arithmetic.
+DENSE_ALLOWANCE = 4
 
 
 class Rows(NamedTuple):
@@ -81,7 +82,7 @@ def per_user(
     stacked, user = f.reshape(-1, users), jnp.arange(users)[:, None]
     inside = clusters[:, :, None] * dims + jnp.arange(dims, dtype=clusters.dtype)
     inside = inside.reshape(users, -1)
-    dense = len(stacked) <= DENSE_RATIO * inside.shape[1]
+    dense = len(stacked) ** 2 <= DENSE_ALLOWANCE * users * inside.shape[1] ** 2
     if dense:
         whole = gram(stacked) + jnp.eye(len(stacked), dtype=f.dtype)
         own = _entries(whole, inside.T, inside.T[:, None]).T  # gathered in the order of its use
@@ -112,7 +113,7 @@ def per_user(
 def _times(
     rows: Inexact[Array, "user i"], matrices: Inexact[Array, "user i j"]
 ) -> Inexact[Array, "user j"]:
-    return (rows[:, :, None] * matrices).sum(1)
+    return matmul(rows[:, None], matrices)[:, 0]
 
 
 def _entries(a: Array, rows: Int[Array, "..."], columns: Int[Array, "..."]) -> Array:

@@ -45,4 +45,4 @@ def cran_entries(rrhs: int, antennas: int, users: int, dims: int, cluster_size: 
 def shares_factorisation(rrhs: int, dims: int, cluster_size: int) -> bool:
     """Whether so few rows lie outside a cluster that one factorisation for all users is faster."""
     inside, outside = cluster_size * dims, (rrhs - cluster_size) * dims
-    return outside <= max(min(inside, FEW_ROWS), inside / 4)
+    return outside <= max(min(inside, FEW_ROWS), 0.45 * inside)
