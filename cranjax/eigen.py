@@ -5,11 +5,13 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Inexact
+from jaxtyping import Array, Bool, Float, Inexact
 
-from cranjax.linalg import UNROLLED_ROWS, adjoint, gram, matmul, orthonormal_rows, rescale
+from cranjax.linalg import UNROLLED_ROWS, abs2, adjoint, gram, matmul, orthonormal_rows, rescale
+from cranjax.rarely import amended
 
 INVERSE_ITERATIONS = 2  # each shrinks the error by the rounding over the gap
+RESIDUAL = 8  # roundings of the matrix, past which the whole problem is solved instead
 
 
 def leading_rows(a: Inexact[Array, "*batch m n"], count: int) -> Inexact[Array, "*batch count m"]:
@@ -33,12 +35,36 @@ def _from_all(square: Array, count: int) -> Array:
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
 def _few(square: Inexact[Array, "m m"], count: int) -> Inexact[Array, "count m"]:
-    """Reduces to a real tridiagonal matrix, and finds its vectors by inverse iteration."""
+    """Reduces to a real tridiagonal matrix, and carries only the wanted vectors back."""
     # A Hermitian matrix's Hessenberg form is tridiagonal. `lax.linalg.tridiagonal` does less
     # arithmetic, but on one core, and it wakes BLAS's threads for every complex column.
     reflectors, scales = jax.lax.linalg.hessenberg(square)
     diagonal, beside = (jnp.diagonal(reflectors, offset).real for offset in (0, -1))
-    shifted = diagonal - _largest_eigenvalues(diagonal, beside, count)[:, None]
+    vectors, found = _tridiagonal_vectors(diagonal, beside, count)
+    vectors = vectors.T.astype(square.dtype)
+    rest = jax.lax.linalg.ormqr(reflectors[1:, :-1], scales, vectors[1:])
+    rows = adjoint(jnp.concatenate([vectors[:1], rest]))
+    return _in_phase(amended(~found, lambda _: _from_all(square, count), rows))
+
+
+@_few.defjvp
+def _few_jvp(count: int, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """The derivative needs every eigenvector."""
+    return jax.jvp(lambda square: _in_phase(_from_all(square, count)), primals, tangents)
+
+
+def _in_phase(rows: Inexact[Array, "count m"]) -> Inexact[Array, "count m"]:
+    """Makes each row's largest entry positive, so that the two solvers agree."""
+    largest = jnp.take_along_axis(rows, abs2(rows).argmax(1, keepdims=True), 1)
+    return rows * (largest.conj() / abs(largest))
+
+
+def _tridiagonal_vectors(
+    diagonal: Float[Array, " m"], beside: Array, count: int
+) -> tuple[Float[Array, "count m"], Bool[Array, ""]]:
+    """By inverse iteration, and whether it worked. Tied eigenvalues can give one vector twice."""
+    bound = 1 + diagonal.max() + 2 * abs(beside).max()  # the largest entry of A is 1, or all are 0
+    shifted = diagonal - _largest_eigenvalues(diagonal, beside, bound, count)[:, None]
     below, above = (
         jnp.broadcast_to(jnp.pad(beside, pad), shifted.shape) for pad in ((1, 0), (0, 1))
     )
@@ -50,21 +76,13 @@ def _few(square: Inexact[Array, "m m"], count: int) -> Inexact[Array, "count m"]
         return orthonormal_rows(grown[..., 0])
 
     start = np.random.default_rng(0).normal(size=shifted.shape).astype(shifted.dtype)
-    vectors = jax.lax.fori_loop(0, INVERSE_ITERATIONS, iterate, start).T.astype(square.dtype)
-    rest = jax.lax.linalg.ormqr(reflectors[1:, :-1], scales, vectors[1:])
-    return adjoint(jnp.concatenate([vectors[:1], rest]))
-
-
-@_few.defjvp
-def _few_jvp(count: int, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    """The derivative needs every eigenvector. Those of the two solvers differ by a phase."""
-    rows = _few(*primals, count)
-    same, change = jax.jvp(functools.partial(_from_all, count=count), primals, tangents)
-    return rows, change * (rows * same.conj()).sum(1, keepdims=True)
+    rows = jax.lax.fori_loop(0, INVERSE_ITERATIONS, iterate, start)
+    residual = below * jnp.roll(rows, 1, 1) + shifted * rows + above * jnp.roll(rows, -1, 1)
+    return rows, (abs(residual) <= RESIDUAL * jnp.finfo(rows.dtype).eps * bound).all()
 
 
 def _largest_eigenvalues(
-    diagonal: Float[Array, " m"], beside: Array, count: int
+    diagonal: Float[Array, " m"], beside: Array, bound: Array, count: int
 ) -> Float[Array, " count"]:
     """By bisection: the negative pivots of T - x count the eigenvalues below x.
 
@@ -85,5 +103,5 @@ def _largest_eigenvalues(
         below = jax.lax.scan(eliminate, start, (diagonal, couplings))[0][1]
         return x + jnp.where(below > below_wanted, -step, step), step / 2
 
-    bound = 1 + diagonal.max() + 2 * abs(beside).max()  # the largest entry of A is 1, or all are 0
-    return jax.lax.fori_loop(0, info.nmant + 2, halve, (jnp.full(count, bound / 2), bound / 4))[0]
+    halvings = info.nmant + 5  # beyond the bound's last bit, for the sake of weak eigenvalues
+    return jax.lax.fori_loop(0, halvings, halve, (jnp.full(count, bound / 2), bound / 4))[0]

@@ -30,20 +30,24 @@ def test_evd_captures_the_most_energy_on_any_spectrum(size, count, field):
         np.testing.assert_allclose((abs(w @ a) ** 2).sum(2), values[:, :count] ** 2, atol=1e-5)
 
 
+def test_every_one_of_many_ties_is_resolved():
+    values = np.tile(np.where(np.arange(8) < 2, 1, 0.5), (3000, 1))
+    h = with_singular_values(np.random.default_rng(0), values, 8, "real")
+    np.testing.assert_allclose((abs(cj.evd(plain.single(h), 2) @ h) ** 2).sum(2), 1, atol=1e-5)
+
+
 @pytest.mark.parametrize("field", ["real", "complex"])
 def test_evd_and_its_derivative_in_float64(field):
     h, step, probe = plain.gaussian(np.random.default_rng(1), (3, 12, 12), field)
 
-    def exact(h):
-        return np.linalg.svd(h)[0][:, :2].conj().T
-
-    def value(w):
-        return (abs(w @ probe) ** 2).sum()
+    def value(h):
+        return (cj.evd(h, 2) @ probe).real.sum()
 
     with jax.enable_x64(True):
-        np.testing.assert_allclose(abs(cj.evd(h, 2) @ exact(h).conj().T), np.eye(2), atol=1e-12)
-        slope = (np.asarray(jax.grad(lambda h: value(cj.evd(h, 2)))(h)) * step).sum().real
-    expected = (value(exact(h + 1e-6 * step)) - value(exact(h - 1e-6 * step))) / 2e-6
+        overlap = cj.evd(h, 2) @ np.linalg.svd(h)[0][:, :2]
+        np.testing.assert_allclose(abs(overlap), np.eye(2), atol=1e-12)
+        slope = (np.asarray(jax.grad(value)(h)) * step).sum().real
+        expected = float(value(h + 1e-6 * step) - value(h - 1e-6 * step)) / 2e-6
     assert slope == pytest.approx(expected, rel=1e-6)
 
 

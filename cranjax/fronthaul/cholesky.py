@@ -16,8 +16,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Inexact, Int
 
-from cranjax.fronthaul.rarely import in_any_draw
 from cranjax.linalg import above_identity, adjoint, energy
+from cranjax.rarely import in_any_draw
 
 # Relative errors of a pivot. Past the first, a solution needs a correction by its residual. Past
 # the second, one correction would not mend it, and the factors come from a QR of [b^H; I].

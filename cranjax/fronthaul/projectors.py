@@ -12,8 +12,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Inexact, Int
 
 from cranjax.fronthaul import cholesky
-from cranjax.fronthaul.rarely import amended
 from cranjax.linalg import adjoint, energy, gram, matmul, project_out, regularised_qr, remove_span
+from cranjax.rarely import amended
 from cranjax.settings.limits import FEW_ROWS
 
 # Products with all of F beat gathered ones until they take this many times the arithmetic.
