@@ -15,6 +15,8 @@ from flax import nnx
 
 import cranjax as cj
 from cranjax.core.host import keeping_memory
+from cranjax.core.mlp import MLP
+from cranjax.fronthaul.networks.paper import HIDDEN_WIDTHS
 from cranjax.settings.runs import FronthaulTraining
 from cranjax.training.fronthaul import make_task
 from cranjax.training.loop import OPTIMISER, compile_stage
@@ -98,9 +100,17 @@ def training_step(link: str, draws: int = 64, rounds: int = 4) -> None:
         cj.train(scenario, out=out, watch=lambda *_: ticks.append(time.perf_counter()), **settings)
     with keeping_memory():  # as in `train`, and for PyTorch too
         steps = stepper(scenario, settings), functools.partial(model.step, *batch)
-        ours, theirs = seconds(*steps, turn_seconds=1)
+        ours, theirs, mlp = seconds(*steps, mlp_gradient(scenario, draws), turn_seconds=1)
     line(f"training step, {link}, real, {draws}", ours, theirs, draws)
     line("  inside train, with fresh draws", float(np.median(np.diff(ticks))), theirs, draws)
+    line("  our MLP's forward and backward passes alone", mlp, theirs, draws)
+
+
+def mlp_gradient(scenario: Any, draws: int) -> Callable[[], Any]:
+    widths = (scenario.antennas * scenario.users, *HIDDEN_WIDTHS, scenario.dims * scenario.antennas)
+    mlp = MLP(widths, jax.numpy.tanh, rngs=nnx.Rngs(0))
+    x = jax.random.normal(jax.random.key(0), (draws * scenario.rrhs, widths[0]))
+    return functools.partial(jax.jit(jax.grad(lambda mlp, x: (mlp(x) ** 2).sum())), mlp, x)
 
 
 def stepper(scenario: Any, settings: dict[str, Any]) -> Callable[[], jax.Array]:
