@@ -129,11 +129,11 @@ def stepper(scenario: Any, settings: dict[str, Any]) -> Callable[[], jax.Array]:
 
 
 def machine_limit(draws: int = 64) -> None:
-    """The downlink kernel's arithmetic: one thin QR, and nine products of 38 x 38 matrices."""
+    """The downlink kernel's arithmetic: one thin QR, and eight products of 38 x 38 matrices."""
     square = jax.random.normal(jax.random.key(0), (2048, 2048))
     kernel = gradients(cj.scenario("m32-downlink", field="real"), draws)[0]
     large, small = seconds(functools.partial(jax.jit(lambda a: a @ a), square), kernel)
-    arithmetic = draws * (4 * 76 * 38**2 - 4 * 38**3 / 3 + 9 * 2 * 38**3)
+    arithmetic = draws * (4 * 76 * 38**2 - 4 * 38**3 / 3 + 8 * 2 * 38**3)
     ours, limit = arithmetic / small / 1e9, 2 * 2048**3 / large / 1e9
     print(f"kernel {ours:.0f} GFLOP/s, large product {limit:.0f} GFLOP/s: {ours / limit:.0%}")
 
