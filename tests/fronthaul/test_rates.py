@@ -40,7 +40,7 @@ def test_stored_float64_rates(case, link):
 
 
 @pytest.mark.parametrize("field", FIELDS)
-@pytest.mark.parametrize("size", [1, 2, 7, 13, 17, 20, 21])
+@pytest.mark.parametrize("size", [1, 2, 7, 13, 15, 17, 20, 21])
 def test_every_cluster_size_on_urban_micro_channels(size, field):
     f = REFERENCE["umi_f"] if field == "complex" else REFERENCE["umi_f"].real
     clusters = plain.clusters((abs(f) ** 2).sum(2), size)
