@@ -23,6 +23,13 @@ def matmul(a: Inexact[Array, "... i j"], b: Inexact[Array, "... j k"]) -> Inexac
     return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
 
 
+def row_times(
+    rows: Inexact[Array, "*batch i"], matrices: Inexact[Array, "*batch i j"]
+) -> Inexact[Array, "*batch j"]:
+    """Each row times its own matrix."""
+    return matmul(rows[..., None, :], matrices)[..., 0, :]
+
+
 def adjoint(a: Inexact[Array, "*batch i j"]) -> Inexact[Array, "*batch j i"]:
     return a.conj().mT
 

@@ -63,7 +63,7 @@ def _baseline(name: str, settings: MethodSettings, context: Context) -> Runner:
 
     def value(**trial: float) -> float:
         def on(users: User) -> np.ndarray:
-            return mesh.gather(_score(_drive(method(**trial), users, Stopwatch()).output, users)[1])
+            return mesh.gather(_outcome(method(**trial), users, Stopwatch()).rates[-1])
 
         return float(utility(jnp.stack(context.on_validation(on)), scenario.fair).mean())
 
@@ -132,8 +132,12 @@ def _in_a_row(users: User) -> User:
 
 
 def _run(method: Method, chunk: Chunk, stopwatch: Stopwatch) -> Outcome:
-    trace = _drive(method, chunk.prepared, stopwatch)
-    v, rates = _score(trace.output, chunk.prepared)
+    return _outcome(method, chunk.prepared, stopwatch)
+
+
+def _outcome(method: Method, users: User, stopwatch: Stopwatch) -> Outcome:
+    trace = _drive(method, users, stopwatch)
+    v, rates = _score(trace.output, users)
     return Outcome(v, [rates], trace.costs)
 
 

@@ -16,7 +16,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Inexact, Int
 
-from cranjax.linalg import above_identity, adjoint, energy
+from cranjax.linalg import above_identity, adjoint, energy, row_times
 from cranjax.rarely import in_any_draw
 
 # Relative errors of a pivot. Past the first, a solution needs a correction by its residual. Past
@@ -64,7 +64,7 @@ def solve(factors: Factors, rows: Vectors) -> Vectors:
         return _substitute(factors.lower, b.T).T
 
     return jax.lax.custom_linear_solve(
-        lambda x: (x[:, :, None] * factors.gram).sum(1),
+        lambda x: row_times(x, factors.gram),
         rows,
         solve=lambda product, b: columns(product, b.conj()).conj(),
         transpose_solve=columns,

@@ -12,7 +12,16 @@ import jax.numpy as jnp
 from jaxtyping import Array, Inexact, Int
 
 from cranjax.fronthaul import cholesky
-from cranjax.linalg import adjoint, energy, gram, matmul, project_out, regularised_qr, remove_span
+from cranjax.linalg import (
+    adjoint,
+    energy,
+    gram,
+    matmul,
+    project_out,
+    regularised_qr,
+    remove_span,
+    row_times,
+)
 from cranjax.rarely import amended
 from cranjax.settings.limits import FEW_ROWS
 
@@ -94,13 +103,15 @@ def per_user(
         beams = cholesky.solve(factors, correlations)
         weights = jnp.zeros((users, len(stacked)), f.dtype)
         weights = weights.at[user, inside].set(beams, unique_indices=True)
-        return Rows(matmul(weights, stacked) if dense else _times(beams, stacked[inside]), weights)
+        return Rows(
+            matmul(weights, stacked) if dense else row_times(beams, stacked[inside]), weights
+        )
 
     def project(rows: Rows) -> Rows:
         gains, weights = rows
         if dense:
             return solve(_entries(matmul(gains, adjoint(stacked)) + weights, user, inside))
-        return solve(_times(gains, adjoint(stacked[inside])) + weights[user, inside])
+        return solve(row_times(gains, adjoint(stacked[inside])) + weights[user, inside])
 
     def correct(rows: Rows) -> Rows:
         change = project(Rows(jnp.eye(users, dtype=f.dtype) - rows.gains, -rows.weights))
@@ -108,12 +119,6 @@ def per_user(
 
     first = solve(_entries(stacked, inside, user).conj())
     return amended(factors.rough, correct, first), project
-
-
-def _times(
-    rows: Inexact[Array, "user i"], matrices: Inexact[Array, "user i j"]
-) -> Inexact[Array, "user j"]:
-    return matmul(rows[:, None], matrices)[:, 0]
 
 
 def _entries(a: Array, rows: Int[Array, "..."], columns: Int[Array, "..."]) -> Array:

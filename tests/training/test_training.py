@@ -73,7 +73,7 @@ def test_the_papers_networks_refuse_other_networks(paper, change, message):
     "changes, rounds",
     [
         ({"field": "complex", "bits": 4, "objective": "proportional-fair"}, 2),
-        ({"pilot_snr_db": 90.0}, 2),
+        ({"pilot_snr_db": 10.0}, 2),
         ({}, 9),  # which is a scan
     ],
 )

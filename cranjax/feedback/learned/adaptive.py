@@ -18,7 +18,7 @@ from cranjax.feedback.level_code import LevelCode, Report
 from cranjax.feedback.scheme import User, is_heard
 from cranjax.feedback.tree_code import TreeCode, typical_error
 from cranjax.feedback.wmmse import ridge_inverse
-from cranjax.linalg import abs2, adjoint, matmul, normalise
+from cranjax.linalg import abs2, gram, matmul, normalise
 
 LONGEST_SHORTLIST = 8
 _WIDTHS = (96, 96)
@@ -74,7 +74,7 @@ class Adaptive(nnx.Module):
     def _beams(self, reports: Report, heard: Bool[Array, " user"]) -> Complex[Array, "user tx"]:
         level_db, antennas, direction = reports
         direction = jnp.where(heard[:, None], direction, 0)
-        overlap = abs2(matmul(direction, adjoint(direction)))[np.triu_indices(len(heard), 1)]
+        overlap = abs2(gram(direction))[np.triu_indices(len(heard), 1)]
         levels = (level_db - self.code.levels.centre_db) / 8
         features = jnp.concatenate([levels, jnp.log2(antennas) - 3, 2 * jnp.log(1.02 - overlap)])
         outputs = _OUTPUT_GAIN * self.steering(features)
