@@ -10,7 +10,7 @@ _NAMES = {
     "settings": "scenario InputError",
     "channels.source": "Channels",
     "core.method": "Method Exchange Local Step Reply bind",
-    "linalg": "orthonormal_rows",
+    "numerics.linalg": "orthonormal_rows",
     "fronthaul.api": "sample_channels evd effective_channel uplink_rates downlink_rates "
     "beamformers ascent_f ascent_w",
     "fronthaul.clusters": "user_centric_clusters",

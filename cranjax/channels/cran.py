@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Inexact, PRNGKeyArray
 
 from cranjax.channels.layout import in_hexagon, torus, wrapped
 from cranjax.channels.source import Channels, gaussian, uniform
-from cranjax.linalg import matmul
+from cranjax.numerics.linalg import matmul
 from cranjax.settings.fronthaul import Scenario, linear
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Complex, PRNGKeyArray
 
 from cranjax.channels.source import uniform
-from cranjax.linalg import abs2
+from cranjax.numerics.linalg import abs2
 
 _SIXTH = np.exp(1j * np.pi / 3)
 

@@ -13,7 +13,7 @@ from cranjax.evaluation.custom import blaming
 from cranjax.evaluation.system import Context, blank
 from cranjax.fronthaul.draws import Draws, prepare, run
 from cranjax.fronthaul.methods.local import local_method
-from cranjax.linalg import matmul, orthonormal_rows
+from cranjax.numerics.linalg import matmul, orthonormal_rows
 from cranjax.settings.entries import Entry
 from cranjax.settings.options import InputError
 

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from cranjax.channels.source import Channels
 from cranjax.feedback.bits import decibels
 from cranjax.feedback.scheme import User
-from cranjax.linalg import abs2
+from cranjax.numerics.linalg import abs2
 
 
 def prepare(keys: PRNGKeyArray, channels: Channels, scenario: Any) -> User:

@@ -20,7 +20,7 @@ from jaxtyping import Array, Bool, Complex, Float, Int
 from cranjax.feedback.bits import LevelScale, decibels, pack, unpack
 from cranjax.feedback.scheme import User, unless_blocked
 from cranjax.feedback.tree_code import TreeCode
-from cranjax.linalg import abs2
+from cranjax.numerics.linalg import abs2
 
 
 class Report(NamedTuple):

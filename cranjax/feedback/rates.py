@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from einops import rearrange
 from jaxtyping import Array, Float, Inexact
 
-from cranjax.linalg import abs2, adjoint, matmul, regularised_qr
+from cranjax.numerics.linalg import abs2, adjoint, matmul, regularised_qr
 
 Links = Inexact[Array, "cell user station rx tx"]
 Precoders = Inexact[Array, "cell user tx rx"]

@@ -11,7 +11,7 @@ from cranjax.feedback.bits import LevelScale, decibels
 from cranjax.feedback.rvq import rvq
 from cranjax.feedback.scheme import Scheme, User
 from cranjax.feedback.wmmse import coordinated_wmmse, wmmse
-from cranjax.linalg import abs2, energy
+from cranjax.numerics.linalg import abs2, energy
 
 Channel = Complex[Array, "rx tx"]
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import scipy.special
 from jaxtyping import Array, Complex, PRNGKeyArray
 
-from cranjax.linalg import abs2, matmul, normalise
+from cranjax.numerics.linalg import abs2, matmul, normalise
 
 # Up to here the codebook is drawn and searched. Above, its outcome is sampled, which is exact too.
 LARGEST_CODEBOOK_BITS = 6

@@ -9,9 +9,9 @@ from einops import rearrange
 from jaxtyping import Array, Bool, Complex, PyTree, UInt32
 
 from cranjax.core.method import Local, Method, Step, bind
-from cranjax.eigen import leading_rows
 from cranjax.feedback.rates import whitener
-from cranjax.linalg import matmul
+from cranjax.numerics.eigen import leading_rows
+from cranjax.numerics.linalg import matmul
 
 
 class User(NamedTuple):

@@ -19,7 +19,7 @@ from jaxtyping import Array, Bool, Complex, Float, Int
 
 from cranjax.core.mlp import to_real
 from cranjax.feedback.bits import pack, unpack
-from cranjax.linalg import abs2, matmul, normalise
+from cranjax.numerics.linalg import abs2, matmul, normalise
 
 _ONE_STAGE_BITS = 10
 _STAGE_BITS = 8

@@ -25,7 +25,7 @@ from cranjax.feedback.rates import (
     received,
     whitener,
 )
-from cranjax.linalg import abs2, adjoint, energy, inverse_root, matmul, normalise
+from cranjax.numerics.linalg import abs2, adjoint, energy, inverse_root, matmul, normalise
 
 Start = Literal["matched", "leakage"]
 

@@ -10,7 +10,7 @@ from cranjax.feedback.rates import utility
 from cranjax.feedback.scheme import Scheme, is_heard
 from cranjax.feedback.tree_code import typical_error
 from cranjax.feedback.wmmse import ridge_inverse
-from cranjax.linalg import abs2, matmul, normalise, project_out
+from cranjax.numerics.linalg import abs2, matmul, normalise, project_out
 
 # Exact zero-forcing has no beam for two users who sent the same codeword; this ridge has.
 _RIDGE = 1e-4

@@ -17,10 +17,10 @@ from jaxtyping import Array, ArrayLike, Float, Inexact, Int, PRNGKeyArray
 
 from cranjax.channels import cran, multicell
 from cranjax.channels.source import Channels, draw_keys
-from cranjax.eigen import leading_rows
 from cranjax.fronthaul import rates
 from cranjax.fronthaul.beams import mmse_beams
-from cranjax.linalg import adjoint, matmul
+from cranjax.numerics.eigen import leading_rows
+from cranjax.numerics.linalg import adjoint, matmul
 from cranjax.settings.options import InputError, choose
 
 F = Inexact[ArrayLike, "*batch rrh dim user"]

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Inexact, Int
 
 from cranjax.fronthaul.projectors import Projector, Rows, per_user, shared
-from cranjax.linalg import adjoint, energy, inverse_root, matmul
+from cranjax.numerics.linalg import adjoint, energy, inverse_root, matmul
 from cranjax.settings.limits import shares_factorisation
 
 

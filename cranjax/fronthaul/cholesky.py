@@ -16,8 +16,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Inexact, Int
 
-from cranjax.linalg import above_identity, adjoint, energy, row_times
-from cranjax.rarely import in_any_draw
+from cranjax.numerics.branches import in_any_draw
+from cranjax.numerics.linalg import above_identity, adjoint, energy, row_times
 
 # Relative errors of a pivot. Past the first, a solution needs a correction by its residual. Past
 # the second, one correction would not mend it, and the factors come from a QR of [b^H; I].

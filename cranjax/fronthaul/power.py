@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from cranjax.linalg import matmul
+from cranjax.numerics.linalg import matmul
 
 BALANCING_STEPS = 8
 

@@ -12,7 +12,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Inexact, Int
 
 from cranjax.fronthaul import cholesky
-from cranjax.linalg import (
+from cranjax.numerics.branches import apply_where
+from cranjax.numerics.linalg import (
     adjoint,
     energy,
     gram,
@@ -22,7 +23,6 @@ from cranjax.linalg import (
     remove_span,
     row_times,
 )
-from cranjax.rarely import amended
 from cranjax.settings.limits import FEW_ROWS
 
 # Products with all of F beat gathered ones until they take this many times the arithmetic.
@@ -59,7 +59,7 @@ def shared(
     # QR's rounding would swamp row n of Q1 for a user below the noise, and scaling its beam to unit
     # norm would turn that into interference. As f_n^H Q2 the row keeps its relative accuracy.
     heard = jnp.where(jnp.repeat(member, dims, 1), stacked, 0)
-    start = amended(energy(heard) < 1, lambda _: matmul(heard, q[users:]), q[:users])
+    start = apply_where(energy(heard) < 1, lambda _: matmul(heard, q[users:]), q[:users])
 
     def expand(z: Inexact[Array, "user row"]) -> Rows:
         return Rows(*jnp.split(matmul(z, adjoint(q)), [users], 1))
@@ -118,7 +118,7 @@ def per_user(
         return jax.tree.map(jnp.add, rows, change)
 
     first = solve(_entries(stacked, inside, user).conj())
-    return amended(factors.rough, correct, first), project
+    return apply_where(factors.rough, correct, first), project
 
 
 def _entries(a: Array, rows: Int[Array, "..."], columns: Int[Array, "..."]) -> Array:

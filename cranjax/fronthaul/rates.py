@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Inexact, Int
 from cranjax.fronthaul import quantisers
 from cranjax.fronthaul.beams import mmse_beams
 from cranjax.fronthaul.power import within_rrh_limit
-from cranjax.linalg import abs2, energy, inverse_root, matmul
+from cranjax.numerics.linalg import abs2, energy, inverse_root, matmul
 from cranjax.settings.fronthaul import Problem
 
 Effective = Inexact[Array, "rrh dim user"]

@@ -13,7 +13,7 @@ from cranjax.fronthaul.draws import Draws
 from cranjax.fronthaul.quantisers import PAPER_RANGE
 from cranjax.fronthaul.rates import Effective, PerUser, plan, rates, rates_of
 from cranjax.fronthaul.utilities import utility
-from cranjax.linalg import matmul, orthonormal_rows
+from cranjax.numerics.linalg import matmul, orthonormal_rows
 from cranjax.settings.fronthaul import Problem, Scenario
 
 

@@ -18,7 +18,7 @@ from cranjax.fronthaul import quantisers
 from cranjax.fronthaul.allocation import allocate, distortion_of
 from cranjax.fronthaul.rates import plan, rates_of, signal_powers, spectral_efficiency
 from cranjax.fronthaul.scoring import Rules
-from cranjax.linalg import abs2, adjoint, inverse_root, matmul
+from cranjax.numerics.linalg import abs2, adjoint, inverse_root, matmul
 from cranjax.settings.fronthaul import Scenario
 
 

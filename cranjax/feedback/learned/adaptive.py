@@ -18,7 +18,7 @@ from cranjax.feedback.level_code import LevelCode, Report
 from cranjax.feedback.scheme import User, is_heard
 from cranjax.feedback.tree_code import TreeCode, typical_error
 from cranjax.feedback.wmmse import ridge_inverse
-from cranjax.linalg import abs2, gram, matmul, normalise
+from cranjax.numerics.linalg import abs2, gram, matmul, normalise
 
 LONGEST_SHORTLIST = 8
 _WIDTHS = (96, 96)

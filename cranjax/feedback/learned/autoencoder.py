@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Complex, Float
 from cranjax.core.mlp import MLP, to_complex, to_real
 from cranjax.feedback.bits import decibels
 from cranjax.feedback.scheme import User, is_heard, unless_blocked
-from cranjax.linalg import abs2, normalise
+from cranjax.numerics.linalg import abs2, normalise
 
 Features = Float[Array, "*batch feature"]
 Signs = Float[Array, "*batch user bit"]  # bits as -1 and +1

@@ -23,7 +23,7 @@ from cranjax.feedback.wmmse import (
     solve_within_budget,
     within_budget,
 )
-from cranjax.linalg import adjoint, matmul, normalise
+from cranjax.numerics.linalg import adjoint, matmul, normalise
 
 LAYERS, FEATURES, DEGREE = 7, 4, 4
 

@@ -20,7 +20,7 @@ from cranjax.feedback.learned.autoencoder import (
 from cranjax.feedback.learned.teacher import teacher_outputs
 from cranjax.feedback.rates import multicell_rates, utility
 from cranjax.feedback.scheme import User
-from cranjax.linalg import abs2, normalise
+from cranjax.numerics.linalg import abs2, normalise
 
 Scalar = Float[Array, ""]
 

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from cranjax.feedback.learned.autoencoder import Features, from_features
-from cranjax.linalg import abs2
+from cranjax.numerics.linalg import abs2
 
 LEVEL_BITS = 3
 BITS_PER_ENTRY = 7

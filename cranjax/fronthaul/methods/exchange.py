@@ -15,7 +15,7 @@ from cranjax.fronthaul.draws import Central
 from cranjax.fronthaul.methods.local import Design, report
 from cranjax.fronthaul.rates import Effective
 from cranjax.fronthaul.utilities import ascent
-from cranjax.linalg import adjoint, matmul, remove_span
+from cranjax.numerics.linalg import adjoint, matmul, remove_span
 from cranjax.settings.fronthaul import Problem
 
 OPTIMISERS = {"gd": optax.identity, "adam": optax.scale_by_adam, "rmsprop": optax.scale_by_rms}

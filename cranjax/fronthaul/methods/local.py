@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float, Inexact, PyTree
 
 from cranjax.core.method import Local, Method, Step, bind
-from cranjax.eigen import leading_rows
-from cranjax.linalg import adjoint, matmul, orthonormal_rows, regularised_qr
+from cranjax.numerics.eigen import leading_rows
+from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows, regularised_qr
 
 Design = Inexact[Array, "dim antenna"]
 

@@ -11,7 +11,7 @@ from jaxtyping import Array, Inexact, Int
 
 from cranjax.fronthaul.rates import Clusters
 from cranjax.fronthaul.utilities import ascent
-from cranjax.linalg import adjoint, matmul, orthonormal_rows
+from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows
 from cranjax.settings.fronthaul import Problem
 
 Mixing = Inexact[Array, "rrh dim row"]

@@ -14,14 +14,14 @@ import numpy as np
 from jaxtyping import Array, Float, Inexact, Int
 
 from cranjax.core.method import Exchange, Local, Method, Reply, Step, bind, last_reports
-from cranjax.eigen import leading_rows
 from cranjax.fronthaul.assignment import assign_users, priorities
 from cranjax.fronthaul.draws import Central
 from cranjax.fronthaul.methods.local import Design, heard_elsewhere, mmse_rows, report
 from cranjax.fronthaul.methods.mixing import Mixing, optimise
 from cranjax.fronthaul.rates import Effective
 from cranjax.fronthaul.utilities import ascent
-from cranjax.linalg import adjoint, matmul, orthonormal_rows
+from cranjax.numerics.eigen import leading_rows
+from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows
 from cranjax.settings.fronthaul import Problem
 
 DISCOUNT = 0.4  # the power of a user's strength elsewhere that divides its channel in choosing V

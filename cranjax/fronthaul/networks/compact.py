@@ -18,7 +18,7 @@ from cranjax.core.mlp import MLP
 from cranjax.fronthaul.assignment import assign_users, priorities
 from cranjax.fronthaul.methods.local import Design, chosen_users, default_regulariser
 from cranjax.fronthaul.networks import features
-from cranjax.linalg import (
+from cranjax.numerics.linalg import (
     adjoint,
     energy,
     matmul,

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from cranjax.core.method import Local
 from cranjax.fronthaul.methods.local import heard_elsewhere
-from cranjax.linalg import energy, inverse_root
+from cranjax.numerics.linalg import energy, inverse_root
 
 OF_GAINS, OF_SIZES, OF_ROWS, OF_GRADIENT = 14, 3, 4, 7
 

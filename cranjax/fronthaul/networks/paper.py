@@ -11,7 +11,7 @@ from cranjax.core.method import Local
 from cranjax.core.mlp import MLP, to_complex, to_real
 from cranjax.fronthaul.methods.exchange import turning
 from cranjax.fronthaul.methods.local import Design
-from cranjax.linalg import normalise
+from cranjax.numerics.linalg import normalise
 
 HIDDEN_WIDTHS = (2048, 512)
 

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from cranjax import linalg
+from cranjax.numerics import linalg
 from tests import plain
 
 

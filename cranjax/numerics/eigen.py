@@ -7,8 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact
 
-from cranjax.linalg import UNROLLED_ROWS, abs2, adjoint, gram, matmul, orthonormal_rows, rescale
-from cranjax.rarely import amended
+from cranjax.numerics.branches import apply_where
+from cranjax.numerics.linalg import (
+    UNROLLED_ROWS,
+    abs2,
+    adjoint,
+    gram,
+    matmul,
+    orthonormal_rows,
+    rescale,
+)
 
 INVERSE_ITERATIONS = 2  # each shrinks the error by the rounding over the gap
 RESIDUAL = 8  # roundings of the matrix, past which the whole problem is solved instead
@@ -44,7 +52,7 @@ def _few(square: Inexact[Array, "m m"], count: int) -> Inexact[Array, "count m"]
     vectors = vectors.T.astype(square.dtype)
     rest = jax.lax.linalg.ormqr(reflectors[1:, :-1], scales, vectors[1:])
     rows = adjoint(jnp.concatenate([vectors[:1], rest]))
-    return _in_phase(amended(~found, lambda _: _from_all(square, count), rows))
+    return _in_phase(apply_where(~found, lambda _: _from_all(square, count), rows))
 
 
 @_few.defjvp

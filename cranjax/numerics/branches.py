@@ -8,7 +8,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, PyTree
 
 
-def amended(needed: Bool[Array, "..."], amend: Callable[[PyTree], PyTree], value: PyTree) -> PyTree:
+def apply_where(
+    needed: Bool[Array, "..."], amend: Callable[[PyTree], PyTree], value: PyTree
+) -> PyTree:
     """`where(needed, amend(value), value)`, at no cost if no draw of the batch needs it."""
 
     def where_needed(old: PyTree) -> PyTree:

@@ -1,0 +1,1 @@
+"""Linear algebra, eigenvectors, branches under `vmap`, and the choice of precision."""
