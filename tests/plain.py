@@ -57,7 +57,9 @@ def rates(f, clusters, link, snr=1.0, gap=1.0, known=None, assumed=None):
     if np.ndim(f) > 3:
         return np.stack([rates(*draw, link, snr, gap) for draw in zip(f, clusters, strict=True)])
     f = np.array(f, np.result_type(f.dtype, np.float64)) * np.sqrt(snr)
-    c = beams(f if known is None else known * np.sqrt(snr), np.asarray(clusters), assumed)
+    c = beams(
+        f if known is None else known * np.sqrt(snr), [np.asarray(c) for c in clusters], assumed
+    )
     received = abs(c.conj().T @ f.reshape(-1, f.shape[-1])) ** 2
     received = received if link == "uplink" else received.T
     signal = np.diag(received)

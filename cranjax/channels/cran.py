@@ -1,6 +1,7 @@
 """Draws of a C-RAN's channels: positions, path loss, shadowing and fading."""
 
 import functools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,9 @@ from cranjax.channels.layout import in_hexagon, torus, wrapped
 from cranjax.channels.source import Channels, gaussian, uniform
 from cranjax.numerics.linalg import matmul
 from cranjax.settings.fronthaul import Scenario, linear
+
+FINEST_SPREAD = 1.2  # in steps of the shared nodes, for which they give a correlation within 1e-4
+NARROW_PATHS = 12
 
 
 @functools.partial(jax.jit, static_argnames="scenario")
@@ -54,17 +58,22 @@ def _fading(
     if scenario.angular_spread_deg is None and scenario.rician_factor_db is None:
         return gaussian(scatter_key, shape, jnp.float32 if real else jnp.complex64)
 
-    antenna = jnp.arange(scenario.antennas, dtype=jnp.float32)[:, None]
-    steering = jnp.exp(1j * jnp.pi * antenna * jnp.sin(bearing)[:, None])
     fading = gaussian(scatter_key, shape, jnp.complex64)
     if scenario.angular_spread_deg is not None:
         fading = _local_scattering(scatter_key, bearing, scenario)
     if scenario.rician_factor_db is not None:
         factor = linear(scenario.rician_factor_db)
         phase = 2 * jnp.pi * uniform(phase_key, bearing.shape)
-        direct = steering * jnp.exp(1j * phase)[:, None]
+        direct = _steering(bearing, scenario.antennas) * jnp.exp(1j * phase)[:, None]
         fading = (factor**0.5 * direct + fading) / (factor + 1) ** 0.5
     return 2**0.5 * fading.real if real else fading
+
+
+def _steering(
+    angle: Float[Array, "rrh *path"], antennas: int
+) -> Inexact[Array, "rrh antenna *path"]:
+    antenna = np.arange(antennas, dtype=np.float32).reshape(-1, *[1] * (angle.ndim - 1))
+    return jnp.exp(1j * (jnp.pi * antenna * jnp.sin(angle)[:, None]))
 
 
 def _local_scattering(key: PRNGKeyArray, bearing: Array, scenario: Scenario) -> Array:
@@ -74,13 +83,20 @@ def _local_scattering(key: PRNGKeyArray, bearing: Array, scenario: Scenario) -> 
     integral's quadrature samples it with no matrix square root per link.
     """
     assert scenario.angular_spread_deg is not None
-    count = 4 * scenario.antennas + 16
+    count, spread = 4 * scenario.antennas + 16, math.radians(scenario.angular_spread_deg)
+    if spread < FINEST_SPREAD * np.pi / count:  # too narrow for nodes that all links share
+        nodes, weights = np.polynomial.hermite_e.hermegauss(NARROW_PATHS)
+        arrivals = bearing[..., None] + np.float32(spread * nodes)
+        paths = np.float32(weights / weights.sum()) ** 0.5 * gaussian(
+            key, arrivals.shape, jnp.complex64
+        )
+        return (_steering(arrivals, scenario.antennas) * paths[:, None]).sum(-1)
     angle = np.linspace(-np.pi / 2, np.pi / 2, 2 * count + 1, dtype=np.float32)[1::2]
-    spread = max(np.radians(scenario.angular_spread_deg), np.pi / count / 2)
     # A linear array cannot tell front from back, so the angles fold into half a turn.
     folded = jnp.arcsin(jnp.sin(bearing))[:, None]
-    images = [turn * np.pi + (-1) ** turn * angle[:, None] for turn in range(-3, 4)]
-    power = sum(jnp.exp(-0.5 * ((image - folded) / float(spread)) ** 2) for image in images)
+    turns = 1 + math.ceil(4 * spread / np.pi)
+    images = [turn * np.pi + (-1) ** turn * angle[:, None] for turn in range(-turns, turns + 1)]
+    power = sum(jnp.exp(-0.5 * ((image - folded) / spread) ** 2) for image in images)
     power /= jnp.sum(power, 1, keepdims=True)
     paths = jnp.sqrt(power) * gaussian(key, jnp.shape(power), jnp.complex64)
     steering = np.exp(1j * np.pi * np.outer(np.arange(scenario.antennas), np.sin(angle)))

@@ -11,8 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
-FLOAT32_PEAK_SNR = 1e6  # the strongest link, per antenna, for which float32 rates are accurate
-
 
 class Channels(NamedTuple):
     """Draws of a network's channels. `h` is [draw, rrh, antenna, user] in a C-RAN."""

@@ -6,6 +6,8 @@ from typing import Any
 
 import jax
 
+from cranjax.core import mesh
+
 SHORT_SECONDS = 0.2  # a first call this short is mostly loading code, and is timed again
 
 _COMPILED: set[tuple] = set()  # the functions and argument types seen so far
@@ -24,7 +26,7 @@ class Stopwatch:
             jitted.lower(*args).compile()  # fills the cache that the call below reads
             _COMPILED.add(signature)
         result, seconds = _timed(jitted, args)
-        if first and seconds < SHORT_SECONDS:
+        if first and mesh.anywhere(seconds < SHORT_SECONDS):  # processes must make the same calls
             result, seconds = _timed(jitted, args)
         self.seconds[name] += seconds
         return result

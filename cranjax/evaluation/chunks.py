@@ -1,6 +1,5 @@
 """Feeds draws to the devices in chunks of one size, each in the precision that it needs."""
 
-import contextlib
 import dataclasses
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +11,7 @@ from jaxtyping import Int, PRNGKeyArray
 from cranjax.channels.source import Channels, Source, draw_keys, gaussian, in_noise_units
 from cranjax.core import mesh
 from cranjax.evaluation.system import Chunk, System
+from cranjax.numerics.precision import on_host, precision
 from cranjax.settings.limits import MAX_SNR_DB
 from cranjax.settings.options import InputError
 
@@ -35,23 +35,12 @@ def chunks(
         peak = float(channels.gain.max()) * scenario.snr
         if not peak <= 10 ** (MAX_SNR_DB / 10 + 2):
             raise InputError(f"a link is over {MAX_SNR_DB} dB above the noise; check --snr_db")
-        double = peak > system.float32_peak_snr
+        double = system.needs_double(channels.h, scenario.snr)
         with precision(double):
             scaled = in_noise_units(channels, scenario.snr, double)
             prepared = system.prepare(draw_keys(key, numbers), scaled, scenario)
-            prepared = prepared if _on_host(double) else mesh.shard(prepared)
+            prepared = prepared if on_host(double) else mesh.shard(prepared)
         yield Chunk(numbers, min(size, draws - first), double, prepared)
-
-
-@contextlib.contextmanager
-def precision(double: bool) -> Iterator[None]:
-    device = jax.local_devices(backend="cpu")[0] if _on_host(double) else None
-    with jax.enable_x64(double), jax.default_device(device):
-        yield
-
-
-def _on_host(double: bool) -> bool:
-    return double and jax.default_backend() == "tpu"  # which has no float64
 
 
 @dataclasses.dataclass(frozen=True)

@@ -27,7 +27,7 @@ from cranjax.evaluation.system import Chunk, Context, Outcome, Runner, System, b
 from cranjax.evaluation.tuning import best_step_size
 from cranjax.feedback import references
 from cranjax.feedback.draws import alone_db, median_db, prepare
-from cranjax.feedback.rates import multicell_rates, utility
+from cranjax.feedback.rates import FLOAT32_ENERGY, multicell_rates, utility
 from cranjax.feedback.scheme import Scheme, User
 from cranjax.feedback.wmmse import within_budget
 from cranjax.settings.entries import Entry
@@ -35,8 +35,6 @@ from cranjax.settings.feedback import LEARNED_METHODS, MethodSettings
 from cranjax.settings.options import InputError
 
 LEAKAGES = (0.0, 1e-3, 1e-2)  # that tuning tries for rvq-wmmse
-# Rates are accurate in float32 until a leak 140 dB below the signal nears the noise.
-FLOAT32_PEAK_SNR = 1e12
 
 
 def _build(entry: Entry, context: Context) -> Runner:
@@ -165,6 +163,8 @@ SYSTEM = System(
     rate_label="Sum rate per cell",
     rate_scale=lambda context: context.scenario.users_per_cell,
     extras=lambda context, cost, rate: {},
-    float32_peak_snr=FLOAT32_PEAK_SNR,
+    needs_double=lambda h, snr: (
+        snr * np.square(abs(h), dtype=float).sum((-3, -2, -1)).max() > FLOAT32_ENERGY
+    ),
     validation_multiple=6,
 )

@@ -18,6 +18,7 @@ from cranjax.evaluation.custom_fronthaul import custom_protocol
 from cranjax.evaluation.system import Chunk, Context, Outcome, Runner, System
 from cranjax.evaluation.tuning import best_step_size
 from cranjax.fronthaul import allocation
+from cranjax.fronthaul.beams import FLOAT32_ENERGY, peak_energy
 from cranjax.fronthaul.draws import Draws, prepare, run
 from cranjax.fronthaul.load import fronthaul_load
 from cranjax.fronthaul.methods.exchange import OPTIMISERS
@@ -122,6 +123,9 @@ SYSTEM = System(
     score=lambda w, draws, context: score(w, draws, None, Rules.of(context.scenario)),
     entries_per_draw=_entries_per_draw,
     rate_label="Rate per user",
+    needs_double=lambda h, snr: (
+        snr * peak_energy(np.square(abs(h), dtype=float).sum(2)).max() > FLOAT32_ENERGY
+    ),
     rate_scale=lambda context: 1,
     extras=lambda context, cost, rate: fronthaul_load(context.scenario, cost.bits, rate),
 )

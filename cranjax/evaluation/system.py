@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
-from cranjax.channels.source import FLOAT32_PEAK_SNR, Channels
+from cranjax.channels.source import Channels
 from cranjax.core.driver import Cost
 from cranjax.core.stopwatch import Stopwatch
 from cranjax.settings.entries import Entry
@@ -59,7 +59,7 @@ class System(NamedTuple):
     # `mean_rate` is the mean over users times this: 1 per user, or the users per cell for a sum.
     rate_scale: Callable[[Context], int]
     extras: Callable[[Context, Cost, float], dict[str, Any]]  # further figures, given the mean rate
-    float32_peak_snr: float = FLOAT32_PEAK_SNR  # above this on any link, a chunk runs in float64
+    needs_double: Callable[[np.ndarray, float], bool]  # (h, snr)
     validation_multiple: int = 1  # of the usual draws for tuning, where rates vary more
 
 

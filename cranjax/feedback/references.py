@@ -18,7 +18,7 @@ Channel = Complex[Array, "rx tx"]
 
 def perfect_csi(noise: float, iterations: int, fair: bool) -> Scheme:
     """WMMSE in each cell alone, on its users' exact channels, assuming this much `noise`."""
-    precode = bind(_wmmse, noise, 0.0, iterations=iterations, start="leakage", fair=fair)
+    precode = bind(_wmmse, noise, 0.0, iterations=iterations, start="best", fair=fair)
     return Scheme(User.channel, precode)
 
 

@@ -9,31 +9,39 @@ A V = R, which stays finite and differentiable at any rank. A cell alone is a ne
 """
 
 import functools
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from einops import rearrange
-from jaxtyping import Array, Float, Inexact
+from jaxtyping import Array, ArrayLike, Float, Inexact
 
 from cranjax.feedback.rates import (
     RATE_FLOOR,
     Links,
     Precoders,
     capacity,
+    in_enough_precision,
     qr_blocks,
     received,
+    utility,
     whitener,
 )
+from cranjax.feedback.selection import best_served
+from cranjax.numerics import lapack
+from cranjax.numerics.arguments import check_batches, inexact, positive
 from cranjax.numerics.linalg import abs2, adjoint, energy, inverse_root, matmul, normalise
+from cranjax.settings.options import InputError, choose
 
-Start = Literal["matched", "leakage"]
+Start = Literal["matched", "leakage", "best"]
 
 # A multiplier this far below its upper bound stands for zero: the budget does not bind.
 _LOG_MULTIPLIER_RANGE = 24.0
 _BISECTIONS = 26
 # Below this multiplier no user hears the station at all, and it stays silent.
 _SILENCE = 1e-20
+_STEEPEST = 1e15  # a gradient that one more iteration cannot take beyond float32
 
 
 class Receivers(NamedTuple):
@@ -85,7 +93,7 @@ def ridge_inverse(a: Inexact[Array, "*batch row tx"]) -> Inexact[Array, "*batch 
 
 def _bisect(a: Inexact[Array, "row tx"], target: Inexact[Array, "row stream"]) -> Float[Array, ""]:
     """The least mu at which the ridge solution of A V = target has a power of 1 or less."""
-    left, singular, _ = jnp.linalg.svd(a, full_matrices=False)
+    left, singular, _ = lapack.call(functools.partial(jnp.linalg.svd, full_matrices=False), a)
     reach = singular * jnp.sqrt(abs2(matmul(adjoint(left), target)).sum(-1))
     # The power is at most sum(reach^2) / mu^2, and at most |target|^2 / (4 mu).
     ceiling = jnp.minimum(reach.sum(), abs2(target).sum() / 4)
@@ -153,7 +161,7 @@ def _iterate(
     fair: bool,
 ) -> Precoders:
     def step(v: Precoders, _: None) -> tuple[Precoders, None]:
-        receivers = mmse_receivers(h, v)
+        receivers = mmse_receivers(h, _bound_gradient(v))
         receivers = receivers.weighted(weights / (receivers.rate + RATE_FLOOR) if fair else weights)
         a, target = least_squares_problems(h, receivers)
         if bisection:
@@ -161,15 +169,36 @@ def _iterate(
         scale = inverse_root(abs2(receivers.combiner).sum(), _SILENCE)
         return full_power(by_user(matmul(ridge_inverse(a * scale), target), h.shape[1])), None
 
-    return jax.lax.scan(step, first_precoders(h, start), length=iterations)[0]
+    def climb(served: Links) -> Precoders:
+        return jax.lax.scan(step, first_precoders(served, start), length=iterations)[0]
+
+    def value(v: Precoders) -> Array:
+        return (weights * utility(mmse_receivers(h, v).rate, fair)).sum()
+
+    if start != "best":
+        return climb(h)
+    # Iterations cannot choose between users who look alike, nor bring back one who has no power.
+    served = jax.vmap(best_served)(jnp.einsum("cucrt->curt", h).reshape(len(h), -1, h.shape[-1]))
+    designs = jax.vmap(climb)(jnp.stack([h, h * served.reshape(*h.shape[:2], 1, -1, 1)]))
+    return designs[jnp.argmax(jax.vmap(value)(designs))]
 
 
-@functools.partial(jax.jit, static_argnames=("iterations", "bisection", "start", "fair"))
+@jax.custom_vjp
+def _bound_gradient(v: Precoders) -> Precoders:
+    """Identical users hold the iterations on a saddle, where each one multiplies the gradient."""
+    return v
+
+
+_bound_gradient.defvjp(
+    lambda v: (v, None), lambda _, slope: (slope / jnp.maximum(abs(slope).max() / _STEEPEST, 1),)
+)
+
+
 def wmmse(
-    h: Inexact[Array, "*batch user rx tx"],
-    weights: Float[Array, "*#batch user"] | None = None,
+    h: Inexact[ArrayLike, "*batch user rx tx"],
+    weights: Float[ArrayLike, "*#batch user"] | None = None,
     *,
-    snr: float = 1.0,
+    snr: Float[ArrayLike, "*#batch"] = 1.0,
     iterations: int = 20,
     bisection: bool = False,
     start: Start = "matched",
@@ -185,33 +214,49 @@ def wmmse(
         bisection: whether to search for mu. If not, the noise is scaled by Tr(V V^H), which gives
             mu = sum Tr(U W U^H) in closed form. That is faster and has the same fixed points.
         start: matched filters, or regularised zero-forcing ("leakage"), which needs far fewer
-            iterations at high SNR.
+            iterations at high SNR. "best" runs that twice, from all users and from a greedy choice
+            of them, and keeps the better result.
         fair: whether to maximise the weighted sum of log rates instead (proportional fairness).
     """
-    iterate = functools.partial(
-        _iterate, iterations=iterations, bisection=bisection, start=start, fair=fair
-    )
-    return jnp.vectorize(
-        lambda h, weights: iterate(h[None, :, None], weights[None])[0],
-        signature="(user,rx,tx),(user)->(user,tx,rx)",
-    )(h * snr**0.5, jnp.ones(h.shape[-3], h.real.dtype) if weights is None else weights)
+    if np.ndim(h) < 3:
+        raise InputError(f"h has shape {np.shape(h)}, but it must be [..., user, rx, tx]")
+    weights = None if weights is None else weights[..., None, :]
+    options = {"iterations": iterations, "bisection": bisection, "start": start, "fair": fair}
+    return _checked(h[..., None, :, None, :, :], weights, snr, **options)[..., 0, :, :, :]
 
 
-@functools.partial(jax.jit, static_argnames=("iterations", "start", "fair"))
 def coordinated_wmmse(
-    h: Inexact[Array, "*batch cell user station rx tx"],
-    weights: Float[Array, "*#batch cell user"] | None = None,
+    h: Inexact[ArrayLike, "*batch cell user station rx tx"],
+    weights: Float[ArrayLike, "*#batch cell user"] | None = None,
     *,
-    snr: float = 1.0,
+    snr: Float[ArrayLike, "*#batch"] = 1.0,
     iterations: int = 20,
-    start: Start = "leakage",
+    start: Start = "best",
     fair: bool = False,
 ) -> Inexact[Array, "*batch cell user tx rx"]:
     """All stations' precoders, designed together from every link. Arguments are as in `wmmse`.
 
     Each station has its own budget, so only the bisection form applies.
     """
+    if np.ndim(h) < 5 or h.shape[-3] != h.shape[-5]:
+        raise InputError(
+            f"h has shape {np.shape(h)}, but it must be [..., cell, user, station, rx, tx]"
+        )
+    return _checked(h, weights, snr, iterations=iterations, bisection=True, start=start, fair=fair)
+
+
+def _checked(h: Any, weights: Any, snr: Any, **options: Any) -> Array:
+    choose("start", options["start"], get_args(Start))
+    weights = np.ones(h.shape[-5:-3]) if weights is None else weights
+    weights, snr = positive("weights", weights, or_zero=True), positive("snr", snr, or_zero=True)
+    check_batches(h=h.shape[:-5], weights=weights.shape[:-2], snr=snr.shape)
+    return in_enough_precision(functools.partial(_batched, **options), h, weights, snr**0.5)
+
+
+@functools.partial(jax.jit, static_argnames=("iterations", "bisection", "start", "fair"))
+def _batched(h: Array, weights: Array, amplitude: Array, **options: Any) -> Array:
+    h = inexact(h)
     return jnp.vectorize(
-        functools.partial(_iterate, iterations=iterations, bisection=True, start=start, fair=fair),
-        signature="(cell,user,cell,rx,tx),(cell,user)->(cell,user,tx,rx)",
-    )(h * snr**0.5, jnp.ones(h.shape[-5:-3], h.real.dtype) if weights is None else weights)
+        lambda h, weights, amplitude: _iterate(h * amplitude, weights, **options),
+        signature="(cell,user,cell,rx,tx),(cell,user),()->(cell,user,tx,rx)",
+    )(h, weights.astype(h.real.dtype), amplitude.astype(h.real.dtype))

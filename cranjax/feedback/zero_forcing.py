@@ -8,9 +8,10 @@ from cranjax.core.method import bind
 from cranjax.feedback.level_code import LevelCode
 from cranjax.feedback.rates import utility
 from cranjax.feedback.scheme import Scheme, is_heard
+from cranjax.feedback.selection import greedy_order
 from cranjax.feedback.tree_code import typical_error
 from cranjax.feedback.wmmse import ridge_inverse
-from cranjax.numerics.linalg import abs2, matmul, normalise, project_out
+from cranjax.numerics.linalg import abs2, matmul, normalise
 
 # Exact zero-forcing has no beam for two users who sent the same codeword; this ridge has.
 _RIDGE = 1e-4
@@ -28,7 +29,7 @@ def _precode(
     directions = jnp.where(is_heard(bits)[:, None], reports.direction, 0)
     gain = 10 ** (reports.level_db / 10) * reports.antennas / code.directions.size
     error = typical_error(code.directions.bits, reports.antennas)
-    order = _greedy_order(jnp.sqrt(gain)[:, None] * directions, max(code.antennas))
+    order = greedy_order(jnp.sqrt(gain)[:, None] * directions, max(code.antennas))
     chosen, gain, error = directions[order], gain[order], error[order]
     spread = jnp.maximum(reports.antennas[order] - 1, 1)
 
@@ -44,16 +45,3 @@ def _precode(
 
     beams, promise = jax.vmap(serve)(jnp.arange(1, len(order) + 1))
     return jnp.zeros_like(directions).at[order].set(beams[jnp.argmax(promise)])[..., None]
-
-
-def _greedy_order(channels: Complex[Array, "user tx"], most: int) -> Int[Array, " chosen"]:
-    """Users in turn, each the strongest of those left once the earlier ones are projected out."""
-
-    def choose(left: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
-        rest, taken = left
-        best = jnp.argmax(jnp.where(taken, -1, abs2(rest).sum(-1)))
-        rest = project_out(rest, [normalise(rest[best])[None]], passes=1)
-        return (rest, taken.at[best].set(True)), best
-
-    nobody = jnp.zeros(len(channels), bool)
-    return jax.lax.scan(choose, (channels, nobody), length=min(len(channels), most))[1]

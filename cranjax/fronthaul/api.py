@@ -3,8 +3,11 @@
 The uplink is y = H x and the downlink y = H^H x. `snr` is one user's transmit power over the noise
 power, and `gap` is the SINR gap to capacity, both linear. W must have orthonormal rows.
 
-Precision follows the input. float32 is accurate while the strongest link is within 60 dB of the
-noise per antenna. Above that, enable `jax_enable_x64` and pass float64.
+Either may be one value for each draw. `clusters` lists each user's radio heads, counting from 0, or
+is a boolean mask [user, rrh].
+
+Concrete arrays are computed in float64 where they need it. Under `jit`, `vmap` or `grad`, a draw
+that float32 cannot resolve gives NaN: enable `jax_enable_x64` and pass float64.
 """
 
 import functools
@@ -13,21 +16,25 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Inexact, Int, PRNGKeyArray
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Inexact, Int, PRNGKeyArray
 
 from cranjax.channels import cran, multicell
 from cranjax.channels.source import Channels, draw_keys
 from cranjax.fronthaul import rates
 from cranjax.fronthaul.beams import mmse_beams
+from cranjax.fronthaul.clusters import as_members
+from cranjax.numerics.arguments import check_batches, inexact, positive
 from cranjax.numerics.eigen import leading_rows
 from cranjax.numerics.linalg import adjoint, matmul
+from cranjax.numerics.precision import in_float64, is_concrete
 from cranjax.settings.options import InputError, choose
 
 F = Inexact[ArrayLike, "*batch rrh dim user"]
 W = Inexact[ArrayLike, "*batch rrh dim antenna"]
 H = Inexact[ArrayLike, "*batch rrh antenna user"]
-Clusters = Int[ArrayLike, "*batch user member"]
-Scalar = float | Array
+Clusters = Int[ArrayLike, "*batch user member"] | Bool[ArrayLike, "*batch user rrh"]
+Scalar = Float[ArrayLike, "*#batch"]
 
 _SINR: dict[str, Callable] = {"uplink": rates.uplink_sinr, "downlink": rates.downlink_sinr}
 
@@ -45,27 +52,27 @@ def evd(h: H, dims: int) -> Inexact[Array, "*batch rrh dim antenna"]:
     """Each radio head's `dims` leading eigenvectors of H H^H, as rows."""
     if not 1 <= dims <= jnp.shape(h)[-2]:
         raise InputError(f"dims={dims}, but h has {jnp.shape(h)[-2]} antennas")
-    return _leading_rows(_inexact(h), dims)
+    return _leading_rows(inexact(h), dims)
 
 
 @jax.jit
 def effective_channel(w: W, h: H) -> Inexact[Array, "*batch rrh dim user"]:
     """The channel as the central processor sees it after compression: F_b = W_b H_b."""
-    return matmul(_inexact(w), _inexact(h))
+    return matmul(inexact(w), inexact(h))
 
 
 def uplink_rates(
     f: F, clusters: Clusters, *, snr: Scalar, gap: Scalar = 1.0
 ) -> Float[Array, "*batch user"]:
     """Rates in bit/s/Hz, with an MMSE combiner for each user over its cluster."""
-    return _rates(f, clusters, snr**0.5, gap, "uplink")
+    return _checked(_rates, f, clusters, snr, gap, link="uplink")
 
 
 def downlink_rates(
     f: F, clusters: Clusters, *, snr: Scalar, gap: Scalar = 1.0
 ) -> Float[Array, "*batch user"]:
     """Rates in bit/s/Hz, with an MMSE precoder of equal power for each user over its cluster."""
-    return _rates(f, clusters, snr**0.5, gap, "downlink")
+    return _checked(_rates, f, clusters, snr, gap, link="downlink")
 
 
 def beamformers(f: F, clusters: Clusters, *, snr: Scalar) -> Inexact[Array, "*batch rrh dim user"]:
@@ -73,7 +80,7 @@ def beamformers(f: F, clusters: Clusters, *, snr: Scalar) -> Inexact[Array, "*ba
 
     It is the uplink combiner, applied as c_n^H v, and the downlink precoder, v = sum of c_n s_n.
     """
-    return _beamformers(f, clusters, snr**0.5)
+    return _checked(_beamformers, f, clusters, snr, 1.0)[..., : np.shape(f)[-3], :, :]
 
 
 def ascent_f(
@@ -83,7 +90,8 @@ def ascent_f(
 
     For complex F this is the conjugate of what `jax.grad` returns.
     """
-    return _ascent(_inexact(f), clusters, snr**0.5, gap, choose("link", link, _SINR))
+    direction = _checked(_ascent, f, clusters, snr, gap, link=choose("link", link, _SINR))
+    return direction[..., : np.shape(f)[-3], :, :]
 
 
 def ascent_w(
@@ -91,44 +99,44 @@ def ascent_w(
 ) -> Inexact[Array, "*batch rrh dim antenna"]:
     """The same for W: `ascent_f` times H^H. Make the rows orthonormal again after a step."""
     direction = ascent_f(effective_channel(w, h), clusters, link=link, snr=snr, gap=gap)
-    return matmul(direction, adjoint(_inexact(h)))
+    return matmul(direction, adjoint(inexact(h)))
 
 
 _leading_rows = jax.jit(leading_rows, static_argnums=1)
 
 
-def _inexact(array: Any) -> Array:
-    array = jnp.asarray(array)
-    return array.astype(jnp.result_type(array.dtype, jnp.float32))
-
-
-def _each_draw(
-    function: Callable, result: str, f: F, clusters: Clusters, amplitude: Scalar
+def _checked(
+    kernel: Callable, f: F, clusters: Clusters, snr: Scalar, gap: Scalar, **options: str
 ) -> Array:
-    f, clusters = _inexact(f), jnp.asarray(clusters)
-    fits = f.ndim >= 3 and clusters.ndim >= 2 and clusters.shape[-2] == f.shape[-1]
-    if not fits or not 1 <= clusters.shape[-1] <= f.shape[-3]:
-        raise InputError(
-            f"f has shape {f.shape} and clusters {clusters.shape}, but they must be "
-            "[..., rrh, dim, user] and [..., user, cluster size]"
-        )
-    scaled = f * jnp.asarray(amplitude, f.real.dtype)
+    f, clusters = as_members(f, clusters)
+    snr, gap = positive("snr", snr, or_zero=True), positive("gap", gap)
+    check_batches(f=np.shape(f)[:-3], clusters=clusters.shape[:-2], snr=snr.shape, gap=gap.shape)
+    function = functools.partial(kernel, **options)
+    result = function(f, clusters, snr**0.5, gap)
+    if is_concrete(result) and not np.isfinite(result).all():
+        return in_float64(function, f, clusters, snr**0.5, gap)
+    return result
+
+
+def _each_draw(function: Callable, result: str, f: F, clusters: Array, amplitude: Array) -> Array:
+    f = inexact(f)
+    scaled = f * amplitude.astype(f.real.dtype)[..., None, None, None]
     return jnp.vectorize(function, signature=f"(b,k,n),(n,c)->{result}")(scaled, clusters)
 
 
 @functools.partial(jax.jit, static_argnames="link")
-def _rates(f: F, clusters: Clusters, amplitude: Scalar, gap: Scalar, link: str) -> Array:
+def _rates(f: F, clusters: Array, amplitude: Array, gap: Array, link: str) -> Array:
     sinr = _each_draw(_SINR[link], "(n)", f, clusters, amplitude)
-    return rates.spectral_efficiency(sinr, jnp.asarray(gap, sinr.dtype))
+    return rates.spectral_efficiency(sinr, gap.astype(sinr.dtype)[..., None])
 
 
 @functools.partial(jax.jit, static_argnames="link")
-def _ascent(f: Array, clusters: Clusters, amplitude: Scalar, gap: Scalar, link: str) -> Array:
-    return jax.grad(lambda f: _rates(f, clusters, amplitude, gap, link).sum())(f).conj()
+def _ascent(f: F, clusters: Array, amplitude: Array, gap: Array, link: str) -> Array:
+    return jax.grad(lambda f: _rates(f, clusters, amplitude, gap, link).sum())(inexact(f)).conj()
 
 
 @jax.jit
-def _beamformers(f: F, clusters: Clusters, amplitude: Scalar) -> Array:
+def _beamformers(f: F, clusters: Array, amplitude: Array, gap: Array) -> Array:
     def one(f: Array, clusters: Array) -> Array:
         return adjoint(mmse_beams(f, clusters).weights).reshape(f.shape)
 

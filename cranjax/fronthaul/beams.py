@@ -10,11 +10,15 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Inexact, Int
+from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from cranjax.fronthaul.projectors import Projector, Rows, per_user, shared
-from cranjax.numerics.linalg import adjoint, energy, inverse_root, matmul
+from cranjax.numerics.linalg import abs2, adjoint, energy, inverse_root, matmul
 from cranjax.settings.limits import shares_factorisation
+
+FLOAT32_ENERGY = 1e6  # the `peak_energy` up to which float32 resolves any draw
+# Above it, these bound the errors of `_is_resolved`. They were set against float64 on hard draws.
+MOST_TURN, MOST_CONDITION, MOST_LEAK = 0.15, 0.05, 1e-4
 
 
 class Beams(NamedTuple):
@@ -26,8 +30,8 @@ class Beams(NamedTuple):
 
 @jax.custom_jvp
 def mmse_beams(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]) -> Beams:
-    """The uplink combiners, which are also the downlink precoders."""
-    return _unit_beams(_factor(f, clusters)[0])[0]
+    """The uplink combiners, which are also the downlink precoders. NaN if rounding hides them."""
+    return _unit_beams(f, _factor(f, clusters))[0]
 
 
 @mmse_beams.defjvp
@@ -35,23 +39,46 @@ def _mmse_beams_jvp(primals: tuple, tangents: tuple) -> tuple[Beams, Beams]:
     f, clusters = primals
     users = f.shape[-1]
     df = tangents[0].reshape(-1, users)
-    rows, project = _factor(f, clusters)
-    beams, scale = _unit_beams(rows)
+    projector = _factor(f, clusters)
+    beams, scale = _unit_beams(f, projector)
     # With the beams held, the gains move by C dF. The projector then moves the beams.
     moved = matmul(beams.weights, df)
-    residual = (jnp.eye(users, dtype=f.dtype) - rows.gains) * scale
-    change = project(Rows(-moved, matmul(residual, adjoint(df))))
+    residual = (jnp.eye(users, dtype=f.dtype) - projector.units.gains) * scale
+    change = projector.apply(Rows(-moved, matmul(residual, adjoint(df))))
     gains, weights = moved + change.gains, change.weights
     stretch = (weights * beams.weights.conj()).real.sum(1, keepdims=True)
     return beams, Beams(weights - stretch * beams.weights, gains - stretch * beams.gains)
 
 
-def _unit_beams(rows: Rows) -> tuple[Beams, Array]:
-    scale = inverse_root(energy(rows.weights), jnp.finfo(rows.weights.dtype).tiny ** 0.8)
-    return Beams(rows.weights * scale, rows.gains * scale), scale
+def peak_energy(links: Float[Array, "*batch rrh user"]) -> Float[Array, "*batch"]:
+    """The most that one radio head hears or one user delivers, from each link's |h|^2 or |f|^2."""
+    return links.sum(-1).max(-1).clip(links.sum(-2).max(-1))
 
 
-def _factor(f: Array, clusters: Array) -> tuple[Rows, Projector]:
-    """The projections of the unit rows, and the projector, by whichever way suits the sizes."""
+def _unit_beams(f: Array, projector: Projector) -> tuple[Beams, Array]:
+    gains, weights = projector.units
+    scale = inverse_root(energy(weights), jnp.finfo(weights.dtype).tiny ** 0.8)
+    measured = jax.lax.stop_gradient((f, gains, scale, projector.inverse_norm))
+    scale *= jnp.where(_is_resolved(*measured), 1, jnp.nan).astype(scale.dtype)
+    return Beams(weights * scale, gains * scale), scale
+
+
+def _is_resolved(f: Array, gains: Array, scale: Array, inverse_norm: Array) -> Bool[Array, ""]:
+    """Whether rounding leaves every rate within about 0.05 bit/s/Hz.
+
+    A beam solves a least-squares problem, so rounding F turns it by the residual times the inverse.
+    That is large for users whom only the noise tells apart. The solver adds errors of its own.
+    """
+    eps, links = jnp.finfo(scale.dtype).eps, abs2(f).sum(1)
+    peak = peak_energy(links)
+    residual = abs2(jnp.eye(len(gains), dtype=gains.dtype) - gains) * links.sum(0)
+    turn = eps * jnp.sqrt(residual.sum(1)) * scale[:, 0] * inverse_norm
+    condition = eps ** (4 / 3) * peak * inverse_norm
+    fine = (turn < MOST_TURN) & (condition < MOST_CONDITION) & (eps**2 * peak < MOST_LEAK)
+    return (eps * peak <= jnp.finfo(jnp.float32).eps * FLOAT32_ENERGY) | fine.all()
+
+
+def _factor(f: Array, clusters: Array) -> Projector:
+    """By whichever way suits the sizes."""
     sharing = shares_factorisation(f.shape[0], f.shape[1], clusters.shape[1])
     return (shared if sharing else per_user)(f, clusters)

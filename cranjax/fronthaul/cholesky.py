@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Inexact, Int
+from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from cranjax.numerics.branches import in_any_draw
-from cranjax.numerics.linalg import above_identity, adjoint, energy, row_times
+from cranjax.numerics import lapack
+from cranjax.numerics.branches import mend_rounding
+from cranjax.numerics.linalg import adjoint, energy, row_times
 
 # Relative errors of a pivot. Past the first, a solution needs a correction by its residual. Past
 # the second, one correction would not mend it, and the factors come from a QR of [b^H; I].
@@ -44,17 +45,16 @@ def factorise(
     """The factors of each `gram`, which is b b^H + I for b = a[chosen]."""
     fixed, a = jax.lax.stop_gradient((gram, a))
     large = chosen.shape[1] > LOOPED_SIZE
-    lower = jax.lax.linalg.cholesky(fixed, symmetrize_input=False).T if large else _factor(fixed.T)
+    lower = lapack.call(jnp.linalg.cholesky, fixed).T if large else _factor(fixed.T)
     hidden = jnp.finfo(a.dtype).eps * (1 + energy(a)[chosen, 0])
-    pivots = jnp.diagonal(lower).real ** 2
-    harmless, mendable = ((hidden < e * pivots).all() for e in (HARMLESS_ERROR, MENDABLE_ERROR))
-    # A loop of at most one pass keeps the factors in place, where `lax.cond` would copy them.
-    lower = jax.lax.while_loop(
-        lambda state: state[0],
-        lambda state: (jnp.array(False), _mend(mendable, state[1], a, chosen)),
-        (in_any_draw(~mendable), lower),
-    )[1]
+    left = pivots(lower)
+    harmless, mendable = ((hidden < e * left).all() for e in (HARMLESS_ERROR, MENDABLE_ERROR))
+    lower = mend_rounding(_by_qr, ~mendable, lower, a, chosen)
     return Factors(gram, lower, ~harmless)
+
+
+def pivots(lower: Columns) -> Float[Array, "set d"]:
+    return jnp.diagonal(lower).real ** 2
 
 
 def solve(factors: Factors, rows: Vectors) -> Vectors:
@@ -108,9 +108,6 @@ def _substitute(lower: Columns, b: Inexact[Array, "d set"]) -> Inexact[Array, "d
     return jax.lax.scan(backward, jnp.zeros_like(b), (steps, y), reverse=True)[0]
 
 
-@jax.custom_batching.sequential_vmap
-def _mend(mendable: Array, lower: Columns, a: Array, chosen: Array) -> Columns:
-    def by_qr() -> Columns:
-        return adjoint(jnp.linalg.qr(above_identity(adjoint(a[chosen])), "r")).T
-
-    return jax.lax.cond(mendable, lambda: lower, by_qr)
+def _by_qr(lower: Columns, a: Array, chosen: Array) -> Columns:
+    stacked = lapack.above_identity(adjoint(a[chosen]))
+    return adjoint(lapack.call(functools.partial(jnp.linalg.qr, mode="r"), stacked)).T

@@ -1,25 +1,25 @@
 """Two ways to project each user's row onto the span of its cluster's rows of [F, I].
 
-Each returns the projections of the unit rows [e_n, 0], and the projector itself. Both are accurate
-in float32 where a solve with F F^H + I is not, since that squares the condition number.
+Both are accurate in float32 where a solve with F F^H + I is not, since that squares the
+condition number.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Inexact, Int
+from jaxtyping import Array, Float, Inexact, Int
 
 from cranjax.fronthaul import cholesky
-from cranjax.numerics.branches import apply_where
+from cranjax.numerics import lapack
+from cranjax.numerics.branches import apply_where, mend_rounding
 from cranjax.numerics.linalg import (
     adjoint,
     energy,
     gram,
     matmul,
     project_out,
-    regularised_qr,
     remove_span,
     row_times,
 )
@@ -27,6 +27,12 @@ from cranjax.settings.limits import FEW_ROWS
 
 # Products with all of F beat gathered ones until they take this many times the arithmetic.
 DENSE_ALLOWANCE = 4
+WEAK_USER = 0.01  # SINR / (1 + SINR)
+ROUGH_BEAM = 4  # errors can grow as the condition number cubed; past this they reach 0.01 bit/s/Hz
+CORRECTIONS = 3
+
+
+Basis = Any  # orthonormal rows for each user: a list of a few [user, row], or one [user, many, row]
 
 
 class Rows(NamedTuple):
@@ -36,12 +42,13 @@ class Rows(NamedTuple):
     weights: Inexact[Array, "user row"]
 
 
-Projector = Callable[[Rows], Rows]  # applies user n's projector to row n
+class Projector(NamedTuple):
+    units: Rows  # the projections of the unit rows [e_n, 0]
+    apply: Callable[[Rows], Rows]  # applies user n's projector to row n
+    inverse_norm: Float[Array, "#user"]  # roughly that of each cluster's F F^H + I
 
 
-def shared(
-    f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]
-) -> tuple[Rows, Projector]:
+def shared(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]) -> Projector:
     """For large clusters: one QR of [F^H; I] serves all users.
 
     In the coordinates of Q = [Q1; Q2], leaving a row out of the cluster is being orthogonal to
@@ -49,43 +56,62 @@ def shared(
     """
     rrhs, dims, users = f.shape
     stacked = adjoint(f.reshape(-1, users))
-    q = regularised_qr(stacked)
+    q = lapack.regularised_qr(stacked)
     number = jnp.arange(rrhs, dtype=clusters.dtype)
     member = (clusters[:, :, None] == number).any(1)
     outsiders_so_far = number + 1 - (clusters[:, :, None] <= number).sum(1, dtype=number.dtype)
     outsiders = [(outsiders_so_far <= i).sum(1) for i in range(rrhs - clusters.shape[1])]
-    restrict = _complement([q[users:].reshape(rrhs, dims, -1)[rrh] for rrh in outsiders])
-
-    # QR's rounding would swamp row n of Q1 for a user below the noise, and scaling its beam to unit
-    # norm would turn that into interference. As f_n^H Q2 the row keeps its relative accuracy.
-    heard = jnp.where(jnp.repeat(member, dims, 1), stacked, 0)
-    start = apply_where(energy(heard) < 1, lambda _: matmul(heard, q[users:]), q[:users])
-
-    def expand(z: Inexact[Array, "user row"]) -> Rows:
-        return Rows(*jnp.split(matmul(z, adjoint(q)), [users], 1))
+    basis = _orthonormal([q[users:].reshape(rrhs, dims, -1)[rrh] for rrh in outsiders])
 
     def project(rows: Rows) -> Rows:
-        return expand(restrict(matmul(jnp.concatenate(rows, 1), q), 1))
+        return _expand(matmul(jnp.concatenate(rows, 1), q), q, basis, passes=1)
 
-    return expand(restrict(start, 2)), project
+    units, inverse_norm = _expand(q[:users], q, basis, passes=2), energy(q[users:]).max(0)
+    weak = jnp.diagonal(units.gains).real[:, None] < WEAK_USER
+    rounding = (jnp.finfo(f.dtype).eps ** (2 / 3) * inverse_norm) ** 2 * energy(stacked, 0).max()
+    rough = (weak | (rounding > ROUGH_BEAM * energy(units.weights))).any()
+    units = mend_rounding(_corrected, rough, units, weak, stacked, member, q, basis)
+    return Projector(units, project, inverse_norm)
 
 
-def _complement(blocks: list[Inexact[Array, "user dim row"]]) -> Callable[[Array, int], Array]:
-    """The map that removes from each user's row, in so many passes, the span of its blocks."""
+def _orthonormal(blocks: list[Inexact[Array, "user dim row"]]) -> Basis:
     rows = [block[:, k] for block in blocks for k in range(block.shape[1])]
     if len(rows) > FEW_ROWS:
-        span = adjoint(jnp.linalg.qr(adjoint(jnp.concatenate(blocks, 1)))[0])
-        return lambda z, passes: remove_span(z[:, None], span, passes)[:, 0]
+        return adjoint(lapack.qr(adjoint(jnp.concatenate(blocks, 1)))[0])
     basis: list[Array] = []
     for row in rows:
         row = project_out(row, basis)
         basis.append(row * jax.lax.rsqrt(energy(row)))
-    return lambda z, passes: project_out(z, basis, passes)
+    return basis
 
 
-def per_user(
-    f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]
-) -> tuple[Rows, Projector]:
+def _expand(z: Inexact[Array, "user row"], q: Array, basis: Basis, passes: int) -> Rows:
+    """Rows from their coordinates in Q, less their parts along each user's `basis`."""
+    few = isinstance(basis, list)
+    z = project_out(z, basis, passes) if few else remove_span(z[:, None], basis, passes)[:, 0]
+    return Rows(*jnp.split(matmul(z, adjoint(q)), [len(z)], 1))
+
+
+def _corrected(
+    rows: Rows, weak: Array, stacked: Array, member: Array, q: Array, basis: Basis
+) -> Rows:
+    """Scaling a beam to unit norm magnifies QR's rounding, so these are corrected from F itself.
+
+    A `weak` user, who is far below the noise or the others, starts again from nothing.
+    """
+    users, inside = len(stacked), jnp.repeat(member, stacked.shape[1] // member.shape[1], 1)
+
+    def correct(_: Array, rows: Rows) -> Rows:
+        residual = matmul(jnp.eye(users, dtype=q.dtype) - rows.gains, stacked) - rows.weights
+        change = _expand(matmul(jnp.where(inside, residual, 0), q[users:]), q, basis, passes=1)
+        return jax.tree.map(jnp.add, rows, change)
+
+    return jax.lax.fori_loop(
+        0, CORRECTIONS, correct, jax.tree.map(lambda x: jnp.where(weak, 0, x), rows)
+    )
+
+
+def per_user(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]) -> Projector:
     """For small clusters: each user solves on its own rows."""
     _, dims, users = f.shape
     stacked, user = f.reshape(-1, users), jnp.arange(users)[:, None]
@@ -118,7 +144,8 @@ def per_user(
         return jax.tree.map(jnp.add, rows, change)
 
     first = solve(_entries(stacked, inside, user).conj())
-    return apply_where(factors.rough, correct, first), project
+    units = apply_where(factors.rough, correct, first)
+    return Projector(units, project, 1 / cholesky.pivots(factors.lower).min(1))
 
 
 def _entries(a: Array, rows: Int[Array, "..."], columns: Int[Array, "..."]) -> Array:

@@ -17,11 +17,12 @@ from cranjax.settings.fronthaul import MAX_BITS
 
 PAPER_RANGE = 3.0  # gamma: the paper clips at this many standard deviations
 BFP_BLOCK = 24  # real components under one exponent: the 12 subcarriers of a resource block
-BFP_EXPONENT_BITS = 4
+BFP_EXPONENT_BITS = 8
+BFP_LEVELS = (2**11, 2**12)  # the octave in which a 16-bit sample's best deviation is sought
 
 
 class Quantiser(NamedTuple):
-    step: float  # for bfp, the step at exponent 0
+    step: float  # for bfp, that of the 16-bit samples
     distortion: float
 
 
@@ -37,9 +38,14 @@ def design(name: str, bits: int) -> Quantiser:
         if bits <= 6:
             step = optimize.brentq(lambda s: _entropy(s) - bits, step / 2, 4 * step)
         return Quantiser(step, step**2 / 12)
-    error, bounds = {"uniform": (_clipping_error, (1, 8)), "bfp": (_bfp_error, (2.1, 4.2))}[name]
-    best = optimize.minimize_scalar(lambda x: 4**bits * error(2 * x / 2**bits, bits), bounds=bounds)
-    return Quantiser(2 * float(best.x) / 2**bits, min(float(best.fun) / 4**bits, 1.0))
+    if name == "bfp":  # its error repeats with each octave of the input level
+        steps = 1 / np.geomspace(*BFP_LEVELS, 129)
+        errors = [_bfp_error(step, bits) for step in steps]
+        return Quantiser(float(steps[np.argmin(errors)]), min(*errors, 1.0))
+    best = optimize.minimize_scalar(
+        lambda x: 4**bits * _clipping_error(2 * x / 2**bits, bits), bounds=(1, 8)
+    )
+    return Quantiser(2 * float(best.x) / 2**bits, float(best.fun) / 4**bits)
 
 
 @functools.cache
@@ -63,12 +69,11 @@ def quantise(
         levels = jnp.round(x / step)
         return levels * step, levels
     if name == "bfp":
-        peak = abs(x).reshape(len(x), -1, BFP_BLOCK).max(-1).repeat(BFP_BLOCK, -1)
-        reach = 2 ** (BFP_EXPONENT_BITS - 1)
-        exponent = jnp.ceil(jnp.log2(peak / (step * (half - 0.5))))
-        step = step * jnp.exp2(jnp.clip(exponent, -reach, reach - 1))
-        levels = jnp.round(x / step)
-        return levels * step, levels
+        samples = jnp.clip(jnp.round(x / step), -(2**15), 2**15 - 1)
+        peak = jnp.maximum(samples, -samples - 1).reshape(len(x), -1, BFP_BLOCK).max(-1)
+        exponent = jnp.maximum(jnp.frexp(peak)[1] + 1 - bits, 0).repeat(BFP_BLOCK, -1)
+        levels = samples.astype(jnp.int32) >> exponent  # truncated, with no offset at the receiver
+        return (levels << exponent).astype(x.dtype) * step, levels.astype(x.dtype)
     levels = jnp.clip(jnp.floor(x / step), -half, half - 1)
     return (levels + 0.5) * step, levels
 
@@ -89,10 +94,11 @@ def _clipping_error(step: float, bits: int) -> float:
 
 
 def _bfp_error(step: float, bits: int) -> float:
-    """step^2 / 12, averaged over the exponent that a block's largest sample calls for."""
-    steps = step * 2.0 ** np.arange(-8, 8)
-    fits = special.erf(steps * (2 ** (bits - 1) - 0.5) / math.sqrt(2)) ** BFP_BLOCK
-    return float(np.diff(fits, prepend=0) @ steps**2 / 12)
+    """Rounding to 16 bits and then truncating, at the exponent that a block's peak calls for."""
+    spans = 2.0 ** np.arange(17 - bits)
+    reach = spans * 2 ** (bits - 1)
+    fits = (special.ndtr((reach - 0.5) * step) - special.ndtr((-reach - 0.5) * step)) ** BFP_BLOCK
+    return float(np.diff(fits, prepend=0) @ ((spans - 1) * (2 * spans - 1) / 6 + 1 / 12)) * step**2
 
 
 def _entropy(step: float) -> float:

@@ -26,3 +26,27 @@ def in_any_draw(flags: Bool[Array, "..."]) -> Bool[Array, ""]:
 
 
 in_any_draw.def_vmap(lambda size, batched, flags: (in_any_draw(flags), False))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def mend_rounding(
+    mend: Callable[..., PyTree], needed: Bool[Array, ""], value: PyTree, *arrays: PyTree
+) -> PyTree:
+    """`mend(value, *arrays)` in the draws that need it, one at a time, and `value` in the others.
+
+    The derivative is that of `value`. `mend` may close over no array.
+    """
+    one = jax.custom_batching.sequential_vmap(
+        lambda needed, value, arrays: jax.lax.cond(
+            needed, mend, lambda value, *_: value, value, *arrays
+        )
+    )
+    # A loop of at most one pass keeps `value` in place, where `lax.cond` would copy it.
+    return jax.lax.while_loop(
+        lambda state: state[0],
+        lambda state: (jnp.array(False), one(needed, state[1], arrays)),
+        (in_any_draw(needed), value),
+    )[1]
+
+
+mend_rounding.defjvp(lambda mend, primals, tangents: (mend_rounding(mend, *primals), tangents[1]))

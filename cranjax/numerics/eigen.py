@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact
 
+from cranjax.numerics import lapack
 from cranjax.numerics.branches import apply_where
 from cranjax.numerics.linalg import (
     UNROLLED_ROWS,
@@ -37,7 +38,7 @@ def leading_rows(a: Inexact[Array, "*batch m n"], count: int) -> Inexact[Array, 
 
 
 def _from_all(square: Array, count: int) -> Array:
-    vectors = jnp.linalg.eigh(square, symmetrize_input=False)[1]
+    vectors = lapack.eigh(square)[1]
     return adjoint(vectors[..., ::-1][..., :count])
 
 
@@ -46,11 +47,11 @@ def _few(square: Inexact[Array, "m m"], count: int) -> Inexact[Array, "count m"]
     """Reduces to a real tridiagonal matrix, and carries only the wanted vectors back."""
     # A Hermitian matrix's Hessenberg form is tridiagonal. `lax.linalg.tridiagonal` does less
     # arithmetic, but on one core, and it wakes BLAS's threads for every complex column.
-    reflectors, scales = jax.lax.linalg.hessenberg(square)
+    reflectors, scales = lapack.call(jax.lax.linalg.hessenberg, square)
     diagonal, beside = (jnp.diagonal(reflectors, offset).real for offset in (0, -1))
     vectors, found = _tridiagonal_vectors(diagonal, beside, count)
     vectors = vectors.T.astype(square.dtype)
-    rest = jax.lax.linalg.ormqr(reflectors[1:, :-1], scales, vectors[1:])
+    rest = lapack.call(jax.lax.linalg.ormqr, reflectors[1:, :-1], scales, vectors[1:])
     rows = adjoint(jnp.concatenate([vectors[:1], rest]))
     return _in_phase(apply_where(~found, lambda _: _from_all(square, count), rows))
 
@@ -78,9 +79,8 @@ def _tridiagonal_vectors(
     )
 
     def iterate(_: Array, rows: Array) -> Array:
-        grown = jax.lax.linalg.tridiagonal_solve(
-            below, shifted, above, rows[..., None], perturb_singular=True
-        )
+        solve = functools.partial(jax.lax.linalg.tridiagonal_solve, perturb_singular=True)
+        grown = lapack.call(solve, below, shifted, above, rows[..., None], batch_axes=1)
         return orthonormal_rows(grown[..., 0])
 
     start = np.random.default_rng(0).normal(size=shifted.shape).astype(shifted.dtype)

@@ -128,24 +128,3 @@ def _next_row(row: Array, basis: Array) -> Array:
     dependent = energy(rest) < (32 * jnp.finfo(row.dtype).eps) ** 2
     rest = remove_span(jnp.where(dependent, spare, rest), basis, passes=1)
     return rest * jax.lax.rsqrt(energy(rest))
-
-
-def regularised_qr(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+d d"]:
-    """The thin Q = [Q1; Q2] of [a; I], for which Q2 Q2^H = (a^H a + I)^-1 and Q1 = a Q2.
-
-    It gives what that inverse gives, without squaring the condition number.
-    """
-    return jnp.linalg.qr(above_identity(a))[0]
-
-
-def above_identity(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+d d"]:
-    size = a.shape[-1]
-    identity = jnp.broadcast_to(jnp.eye(size, dtype=a.dtype), (*a.shape[:-2], size, size))
-    return jnp.concatenate([a, identity], -2)
-
-
-def solve_positive(
-    a: Inexact[Array, "*batch n n"], b: Inexact[Array, "*batch n k"]
-) -> Inexact[Array, "*batch n k"]:
-    """a^-1 b for a positive definite `a` whose condition number the caller has bounded."""
-    return jax.scipy.linalg.solve(a, b, assume_a="pos")

@@ -63,12 +63,16 @@ def test_fading_has_unit_power(changes, kurtosis):
     assert (power**2).mean() == pytest.approx(kurtosis, rel=0.04)
 
 
-def test_local_scattering_has_the_right_correlation():
+@pytest.mark.parametrize("spread", [0, 1, 4, 5, 15, 180])
+def test_local_scattering_has_the_right_correlation(spread):
     from cranjax.channels.cran import _fading
 
-    bearings, scenario = np.array([0.3, 1.5, -2.6], np.float32), plain.small(angular_spread_deg=15)
+    bearings, scenario = (
+        np.array([0.3, 1.5, -2.6], np.float32),
+        plain.small(angular_spread_deg=spread),
+    )
     fading = np.asarray(_fading(KEY, np.tile(bearings, (20_000, 1)), scenario))
-    angles = bearings[:, None] + np.radians(15) * np.random.default_rng(0).normal(size=100_000)
+    angles = bearings[:, None] + np.radians(spread) * np.random.default_rng(0).normal(size=100_000)
     expected = np.exp(1j * np.pi * np.arange(8)[:, None, None] * np.sin(angles)).mean(-1)
     np.testing.assert_allclose((fading * fading[:, :1].conj()).mean(0), expected, atol=0.03)
 

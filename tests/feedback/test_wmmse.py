@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 
+import cranjax as cj
 from cranjax.feedback.rates import multicell_rates
 from cranjax.feedback.wmmse import coordinated_wmmse, wmmse
 from tests.feedback import reference
@@ -106,3 +107,22 @@ def test_the_gradient_through_bisection_matches_finite_differences():
 
         slope = (rate(1e-3)[0] - rate(-1e-3)[0]) / 2e-3
         assert float(rate(0.0)[1]) == pytest.approx(float(slope), rel=2e-3)
+
+
+@pytest.mark.parametrize("start", ["leakage", "best"])
+def test_identical_users_far_above_the_noise_have_finite_gradients(start):
+    h = rayleigh(9, 3, 4, 1, 16) * np.float32([1e4, 3e5, 3e6])[:, None, None, None]
+    h[:, 1] = h[:, 0]
+    gradient = jax.grad(lambda h: cell_rates(h, wmmse(h, start=start, bisection=True)).sum())(h)
+    assert np.isfinite(gradient).all()
+
+
+def test_twin_users_get_at_least_zero_forcing_without_one_of_them():
+    h = rayleigh(10, 8, 4, 1, 16) * 30
+    h[:, 1] = h[:, 0]
+    distinct = h[:, 1:, 0].astype(complex)
+    gains = 1 / np.einsum("suu->su", np.linalg.inv(distinct @ distinct.conj().mT)).real
+    methods = ["perfect-csi", "coordinated-wmmse"]
+    results = cj.evaluate("nine-cell", methods, channels=h[:, None, :, None], snr_db=10)
+    for method in methods:
+        assert (results.draw_rates(method)[:, -1] > np.log2(1 + 10 / 3 * gains).sum(1) - 0.01).all()

@@ -36,6 +36,21 @@ def test_best_uniform_quantiser(bits, gamma, error):
     assert distortion == pytest.approx(error, rel=0.01)
 
 
+def test_block_floating_point_is_o_rans():
+    for bits, error in {6: 3.41e-3, 9: 5.15e-5}.items():
+        assert quantisers.design("bfp", bits).distortion == pytest.approx(error, rel=0.015)
+    samples = np.zeros((1, 72))
+    samples[0, :3], samples[0, 24:27], samples[0, 48:51] = (
+        [-32, 31, -1],
+        [32, 31, -1],
+        [-129, 7, -9],
+    )
+    step = quantisers.design("bfp", 6).step
+    values, _ = quantisers.quantise(jnp.asarray(samples * step), "bfp", jnp.array([[6]]))
+    expected = [[-32, 31, -1], [32, 30, -2], [-136, 0, -16]]  # exponents 0, 1 and 3
+    np.testing.assert_allclose(values.reshape(3, 24)[:, :3] / step, expected, atol=1e-3)
+
+
 @pytest.mark.parametrize("name", ["uniform", "entropy", "bfp"])
 def test_distortion_is_the_measured_error(name):
     x = jax.random.normal(jax.random.key(0), (3, 240_000))
@@ -60,12 +75,17 @@ def test_predicted_rates_match_simulated_symbols(link, field, changes):
     scenario = plain.small(link, field=field, **changes)
     f, clusters = effective(scenario)
     simulated = cj.simulate(jax.random.key(1), f, clusters, scenario, 48_000)
-    np.testing.assert_allclose(simulated.rates, simulated.predicted_rates, atol=0.12)
-    assert simulated.rates.mean() == pytest.approx(simulated.predicted_rates.mean(), rel=0.01)
+    biased = scenario.quantiser == "bfp"  # truncation's offset adds up differently in each beam
+    np.testing.assert_allclose(
+        simulated.rates, simulated.predicted_rates, atol=0.4 if biased else 0.12
+    )
+    assert simulated.rates.mean() == pytest.approx(
+        simulated.predicted_rates.mean(), rel=0.02 if biased else 0.01
+    )
     exact = plain.rates(f, clusters, link, scenario.snr, scenario.gap)
     if changes:
         assert simulated.predicted_rates.mean() < exact.mean() - 0.01
-        assert simulated.bits == pytest.approx(6 + (scenario.quantiser == "bfp") / 6, abs=0.02)
+        assert simulated.bits == pytest.approx(6 + (scenario.quantiser == "bfp") / 3, abs=0.02)
     else:
         np.testing.assert_allclose(simulated.predicted_rates, exact, atol=1e-3)
 

@@ -53,3 +53,12 @@ def test_evd_and_its_derivative_in_float64(field):
 
 def test_nan_is_not_hidden():
     assert np.isnan(cj.evd(np.full((8, 9), np.nan), 2)).all()
+
+
+@pytest.mark.parametrize("antennas", [4, 8])
+def test_blocked_users_and_deaf_radio_heads_leave_the_gradient_right(antennas):
+    h = plain.gaussian(np.random.default_rng(2), (3, antennas, 6), "complex")
+    h[0, :, :2], h[1], h[2, :, :4] = 0, 0, 0
+    gradient = jax.grad(lambda h: (abs(cj.effective_channel(cj.evd(h, 2), h)) ** 2).sum())(h)
+    kept = np.linalg.svd(h)[0][..., :2]
+    np.testing.assert_allclose(gradient.conj(), 2 * kept @ kept.conj().mT @ h, atol=1e-3)

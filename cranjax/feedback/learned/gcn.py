@@ -23,6 +23,7 @@ from cranjax.feedback.wmmse import (
     solve_within_budget,
     within_budget,
 )
+from cranjax.numerics import lapack
 from cranjax.numerics.linalg import adjoint, matmul, normalise
 
 LAYERS, FEATURES, DEGREE = 7, 4, 4
@@ -83,8 +84,8 @@ def _filter_weights(receivers: Receivers, taps: Float[Array, " tap"]) -> Receive
     filtered = taps[-1] * eye
     for tap in taps[-2::-1]:
         filtered = matmul(filtered, weight / mean) + tap * eye
-    root = adjoint(jnp.linalg.cholesky(mean * filtered))
-    combiner = matmul(root, jnp.linalg.solve(receivers.root, receivers.combiner))
+    root = lapack.cholesky(mean * filtered)
+    combiner = matmul(root, matmul(lapack.inverse(receivers.root), receivers.combiner))
     return Receivers(root, combiner, receivers.rate)
 
 

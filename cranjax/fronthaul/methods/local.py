@@ -8,8 +8,9 @@ import numpy as np
 from jaxtyping import Array, Float, Inexact, PyTree
 
 from cranjax.core.method import Local, Method, Step, bind
+from cranjax.numerics import lapack
 from cranjax.numerics.eigen import leading_rows
-from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows, regularised_qr
+from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows
 
 Design = Inexact[Array, "dim antenna"]
 
@@ -58,7 +59,7 @@ def mmse_rows(
 ) -> Design:
     """The rows h_n^H (H H^H + regulariser I)^-1 of the `dims` users of highest priority."""
     users = h.shape[1]
-    q = regularised_qr(adjoint(h) / regulariser**0.5)
+    q = lapack.regularised_qr(adjoint(h) / regulariser**0.5)
     return matmul(q[chosen_users(priority, dims)], adjoint(q[users:]))
 
 

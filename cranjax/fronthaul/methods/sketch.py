@@ -20,6 +20,7 @@ from cranjax.fronthaul.methods.local import Design, heard_elsewhere, mmse_rows, 
 from cranjax.fronthaul.methods.mixing import Mixing, optimise
 from cranjax.fronthaul.rates import Effective
 from cranjax.fronthaul.utilities import ascent
+from cranjax.numerics import lapack
 from cranjax.numerics.eigen import leading_rows
 from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows
 from cranjax.settings.fronthaul import Problem
@@ -64,7 +65,9 @@ def _report_rows(local: Local, *, terms: Terms) -> Step:
         basis = leading_rows(local.h * (1 + heard_elsewhere(local)) ** -DISCOUNT, terms.rows)
     # Any rotation of the rows serves equally well, and this one makes V H triangular.
     order, scale = _layout(local.gain[local.rrh])
-    rotation, rows = jnp.linalg.qr(matmul(basis, local.h[:, order]), mode="complete")
+    rows = matmul(basis, local.h[:, order])
+    rotation = lapack.call(functools.partial(jnp.linalg.qr, mode="complete"), rows)[0]
+    rows = jnp.triu(matmul(adjoint(rotation), rows))
     basis, rows = matmul(adjoint(rotation), basis)[: terms.rows], rows[: terms.rows]
     w = matmul(_first_mixing(rows, _priorities(local.gain, terms)[local.rrh, order], terms), basis)
     return Step(w, (rows / scale)[_sent(terms, users)], (w, basis))

@@ -18,6 +18,7 @@ from cranjax.core.mlp import MLP
 from cranjax.fronthaul.assignment import assign_users, priorities
 from cranjax.fronthaul.methods.local import Design, chosen_users, default_regulariser
 from cranjax.fronthaul.networks import features
+from cranjax.numerics import lapack
 from cranjax.numerics.linalg import (
     adjoint,
     energy,
@@ -25,7 +26,6 @@ from cranjax.numerics.linalg import (
     normalise,
     orthonormal_rows,
     remove_span,
-    solve_positive,
 )
 
 WIDTH = 16  # of each user's embedding
@@ -76,7 +76,7 @@ class Initial(nnx.Module):
         nulling = jnp.exp(3 * jnp.clip(self.nulling(x), -8, 8)) / default_regulariser(len(h))
         nulling = nulling / (1 + nulling * power / DEEPEST_NULL)
         covariance = matmul(h, nulling * adjoint(h)) + jnp.eye(len(h), dtype=h.dtype)
-        filters = nulling * adjoint(solve_positive(covariance, h))
+        filters = nulling * adjoint(lapack.solve_positive(covariance, h))
         leverage = (filters * h.T).real.sum(1)  # from 0 to 1: the antennas spent on each user
 
         w = orthonormal_rows(filters[own])

@@ -1,0 +1,34 @@
+"""Checks on what users pass to the public maths. Traced values cannot be read, and so pass."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from cranjax.numerics.precision import is_concrete
+from cranjax.settings.options import InputError
+
+
+def inexact(array: Any) -> Array:
+    array = jnp.asarray(array)
+    return array.astype(jnp.result_type(array.dtype, jnp.float32))
+
+
+def positive(name: str, value: Any, or_zero: bool = False) -> Any:
+    """A linear quantity, in float64 unless it is traced."""
+    if not is_concrete(value):
+        return value
+    x = np.asarray(value)
+    if x.dtype.kind not in "biuf" or not np.all((x >= 0 if or_zero else x > 0) & (x < np.inf)):
+        raise InputError(f"{name} must be real, finite and positive; give it linear, and not in dB")
+    return x.astype(np.float64)
+
+
+def check_batches(**shapes: tuple[int, ...]) -> None:
+    """Refuses arguments whose batch axes, which are these shapes, do not broadcast together."""
+    try:
+        np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        listed = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
+        raise InputError(f"the batch axes must broadcast together, but they are {listed}") from None

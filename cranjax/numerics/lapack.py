@@ -1,0 +1,116 @@
+"""Every factorisation that cranjax makes. On a CPU, each takes one matrix at a time.
+
+In jaxlib 0.10.1, a batched LAPACK call waits for the thread pool that it runs in, so as many
+independent calls as there are cores stop a program for good. A single matrix runs inline, and
+jaxlib 0.11.2 makes this same loop themselves. JAX cannot differentiate the loop in
+reverse, so the derivatives are given here, as products.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Inexact, PyTree
+
+from cranjax.numerics.linalg import adjoint, matmul
+
+Square = Inexact[Array, "*batch n n"]
+
+
+def call(function: Callable, *arrays: Array, batch_axes: int | None = None) -> PyTree:
+    """A LAPACK `function` of arrays whose first is [*batch, i, j]. It has no derivative."""
+    arrays = jax.lax.stop_gradient(arrays)
+    if jax.__version_info__ >= (0, 11, 2):
+        return function(*arrays)
+    looped = jax.custom_batching.sequential_vmap(lambda *arrays: function(*arrays))
+    for _ in range(arrays[0].ndim - 2 if batch_axes is None else batch_axes):
+        looped = jax.vmap(looped)
+    return jax.lax.platform_dependent(*arrays, cpu=looped, default=function)
+
+
+@jax.custom_jvp
+def qr(a: Inexact[Array, "*batch m n"]) -> tuple[Inexact[Array, "*batch m n"], Square]:
+    """The thin Q and R of a tall matrix. The derivative needs full rank."""
+    return tuple(call(jnp.linalg.qr, a))
+
+
+@qr.defjvp
+def _qr_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
+    q, r = qr(*primals)
+    moved = matmul(tangents[0], inverse(r))
+    within = matmul(adjoint(q), moved)
+    upper = _upper_half(within + adjoint(within))  # dR R^-1, since Q^H dQ is skew-Hermitian
+    return (q, r), (moved - matmul(q, upper), matmul(upper, r))
+
+
+@jax.custom_jvp
+def inverse(upper: Square) -> Square:
+    """The inverse of an upper triangular matrix."""
+    identity = jnp.broadcast_to(jnp.eye(upper.shape[-1], dtype=upper.dtype), upper.shape)
+    return call(jax.scipy.linalg.solve_triangular, upper, identity)
+
+
+@inverse.defjvp
+def _inverse_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    result = inverse(*primals)
+    return result, -matmul(matmul(result, tangents[0]), result)
+
+
+@jax.custom_jvp
+def cholesky(a: Square) -> Square:
+    """The upper triangular R with R^H R = a."""
+    return adjoint(call(jnp.linalg.cholesky, a))
+
+
+@cholesky.defjvp
+def _cholesky_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    r = cholesky(*primals)
+    undo = inverse(r)
+    return r, matmul(_upper_half(matmul(adjoint(undo), matmul(tangents[0], undo))), r)
+
+
+def solve_positive(a: Square, b: Inexact[Array, "*batch n k"]) -> Inexact[Array, "*batch n k"]:
+    """a^-1 b for a positive definite `a` whose condition number the caller has bounded."""
+    lower = call(jnp.linalg.cholesky, a)
+
+    def solve(_: Callable, b: Array) -> Array:
+        return call(lambda lower, b: jax.scipy.linalg.cho_solve((lower, True), b), lower, b)
+
+    return jax.lax.custom_linear_solve(
+        lambda x: matmul(a, x), b, solve, lambda product, b: solve(product, b.conj()).conj()
+    )
+
+
+@jax.custom_jvp
+def eigh(a: Square) -> tuple[Float[Array, "*batch n"], Square]:
+    """Ascending eigenvalues and their vectors. Tied vectors do not turn into one another."""
+    return tuple(call(lambda a: jnp.linalg.eigh(a, symmetrize_input=False), a))
+
+
+@eigh.defjvp
+def _eigh_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
+    values, vectors = eigh(*primals)
+    change = matmul(adjoint(vectors), matmul(tangents[0], vectors))
+    gaps = values[..., None, :] - values[..., :, None]
+    apart = abs(gaps) > jnp.finfo(gaps.dtype).eps * abs(values).max(-1)[..., None, None]
+    turn = change * jnp.where(apart, 1 / jnp.where(apart, gaps, 1), 0)
+    return (values, vectors), (jnp.diagonal(change, 0, -2, -1).real, matmul(vectors, turn))
+
+
+def regularised_qr(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+d d"]:
+    """The thin Q = [Q1; Q2] of [a; I], for which Q2 Q2^H = (a^H a + I)^-1 and Q1 = a Q2.
+
+    It gives what that inverse gives, without squaring the condition number.
+    """
+    return qr(above_identity(a))[0]
+
+
+def above_identity(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+d d"]:
+    size = a.shape[-1]
+    identity = jnp.broadcast_to(jnp.eye(size, dtype=a.dtype), (*a.shape[:-2], size, size))
+    return jnp.concatenate([a, identity], -2)
+
+
+def _upper_half(hermitian: Square) -> Square:
+    """The upper triangular U with U + U^H = `hermitian`."""
+    return (jnp.triu(hermitian) + jnp.triu(hermitian, 1)) / 2
