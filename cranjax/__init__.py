@@ -7,21 +7,26 @@ import importlib
 from typing import Any
 
 _NAMES = {
-    "settings": "scenario InputError",
-    "channels.source": "Channels",
+    "errors": "InputError",
+    "systems": "scenario sample_channels",
+    "core.options": "option",
+    "core.source": "Channels",
     "core.method": "Method Exchange Local Step Reply bind",
+    "core.algorithm": "Algorithm",
     "numerics.linalg": "orthonormal_rows",
-    "fronthaul.api": "sample_channels evd effective_channel uplink_rates downlink_rates "
-    "beamformers ascent_f ascent_w",
+    "fronthaul.api": "evd effective_channel uplink_rates downlink_rates beamformers "
+    "ascent_f ascent_w",
     "fronthaul.clusters": "user_centric_clusters",
-    "fronthaul.simulator": "simulate",
+    "fronthaul.link.link": "Link",
+    "fronthaul.link.simulator": "simulate",
     "feedback.rates": "multicell_rates",
     "feedback.wmmse": "wmmse coordinated_wmmse",
-    "feedback.rvq": "rvq rvq_error",
+    "feedback.codes.rvq": "rvq rvq_error",
     "feedback.scheme": "Scheme User",
     "training.api": "train",
     "training.checkpoints": "load_checkpoint",
     "evaluation.api": "evaluate",
+    "evaluation.score": "score",
     "evaluation.results": "Results",
     "evaluation.studies": "sweep frontier",
     "reporting.store": "save load_results",

@@ -16,13 +16,14 @@ def compilation_cache(tmp_path_factory):
     """One cache for all workers and subprocesses, which keeps the tests out of the user's own."""
     import jax
 
-    from cranjax.core.host import single_threaded_blas
+    from cranjax.numerics.lapack import single_threaded_blas
 
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(shared / "compiled"))
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    # jax.config.update("jax_numpy_rank_promotion", "raise")
     with single_threaded_blas():
         yield
 
@@ -46,8 +47,8 @@ def launch(tmp_path):
     """Starts a command line as a process of its own."""
     started = []
 
-    def start(*words, **environment):
-        command = [sys.executable, "-m", "cranjax", *map(str, words)]
+    def start(*words, setup="", **environment):
+        command = [sys.executable, "-c", f"{setup}\nimport cranjax.__main__", *map(str, words)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         started.append(
             subprocess.Popen(command, cwd=tmp_path, env=os.environ | environment, **pipes)

@@ -4,6 +4,10 @@ import jax
 import numpy as np
 
 import cranjax as cj
+from cranjax import systems
+from cranjax.evaluation.api import ready
+from cranjax.fronthaul import equations
+from cranjax.requests import Request
 
 SMALL = {"rrhs": 7, "antennas": 8, "cluster_size": 6}
 SMALL_FLAGS = [f"--{name}={value}" for name, value in SMALL.items()]
@@ -38,32 +42,39 @@ def orthonormal(w):
     return np.linalg.qr(np.array(w, np.result_type(w.dtype, np.float64)).conj().mT)[0].conj().mT
 
 
-def beams(f, clusters, noise=None):
-    """[row, user]: one solve per user, at unit power. `noise` is per row."""
+def problem(scenario):
+    return systems.SYSTEMS[scenario.system].problem(scenario)
+
+
+def method(scenario, entry, **options):
+    """The protocol that `evaluate` would run."""
+    (entry,) = Request(scenario, [entry], {}, False).entries
+    return ready(entry, options, problem(scenario)).build(problem(scenario))
+
+
+def drops(scenario, channels):
+    return problem(scenario).on_devices(
+        jax.random.split(jax.random.key(0), len(channels.h)), channels
+    )
+
+
+def beams(f, clusters, noise=None, snr=1.0):
+    """[row, user]. `noise` is per row."""
     rrhs, dims, users = f.shape
-    stacked, c = f.reshape(-1, users), np.zeros((rrhs * dims, users), f.dtype)
-    noise = np.ones(rrhs * dims) if noise is None else noise
-    for n in range(users):
-        rows = (clusters[n][:, None] * dims + np.arange(dims)).ravel()
-        own = stacked[rows]
-        if own[:, n].any():
-            beam = np.linalg.solve(own @ own.conj().T + np.diag(noise[rows]), own[:, n])
-            c[rows, n] = beam / np.linalg.norm(beam)
-    return c
+    rows = [(np.asarray(own)[:, None] * dims + np.arange(dims)).ravel() for own in clusters]
+    return equations.beams(
+        f.reshape(-1, users), rows, snr, np.ones(rrhs * dims) if noise is None else noise
+    )
 
 
 def rates(f, clusters, link, snr=1.0, gap=1.0, known=None, assumed=None):
     """Beams are made from `known`, if it is given, against the noise `assumed`."""
     if np.ndim(f) > 3:
         return np.stack([rates(*draw, link, snr, gap) for draw in zip(f, clusters, strict=True)])
-    f = np.array(f, np.result_type(f.dtype, np.float64)) * np.sqrt(snr)
-    c = beams(
-        f if known is None else known * np.sqrt(snr), [np.asarray(c) for c in clusters], assumed
-    )
-    received = abs(c.conj().T @ f.reshape(-1, f.shape[-1])) ** 2
-    received = received if link == "uplink" else received.T
-    signal = np.diag(received)
-    return np.log2(1 + signal / ((received - np.diag(signal)).sum(1) + 1) / gap)
+    f = np.array(f, np.result_type(f.dtype, np.float64))
+    c = beams(f if known is None else known, clusters, assumed, snr)
+    sinr = getattr(equations, f"{link}_sinr")(f.reshape(c.shape), c, snr, np.zeros(len(c)))
+    return equations.rate(sinr, gap)
 
 
 def rescore(w, channels, scenario):

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
+import cranjax as cj
 from cranjax.cli import flags
+from cranjax.core.loading import load
+from cranjax.requests import Request
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "BUILD_NOTES.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,7 +24,26 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), names)
-    assert "cj" in names
+
+
+def check_command(name, *words):
+    """Every check that a command makes without its files."""
+    own, given, _ = flags.parse(name, words)
+    for value in own.values or [None]:
+        settings = given | ({own.over: value} if own.over else {})
+        has_file = bool(own.channels) or name == "inspect"
+        request = Request(
+            own.scenario, own.methods or own.method, settings, has_file, name == "train"
+        )
+        for entry in request.entries:
+            if entry.is_built_in:
+                load(entry, request.system).replace(**entry.settings)
+
+
+@pytest.mark.parametrize("word", ["--methods=nonsense", "--bits=banana", "--methods=evd:rounds=2"])
+def test_the_check_refuses_a_wrong_command(word):
+    with pytest.raises(cj.InputError):
+        check_command("evaluate", word)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
@@ -30,7 +52,6 @@ def test_commands_and_links(page, monkeypatch):
     for line in "\n".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
         words = shlex.split(line, comments=True)
         if "cranjax" in words:
-            name, *rest = words[words.index("cranjax") + 1 :]
-            assert flags.parse(name, rest)
+            check_command(*words[words.index("cranjax") + 1 :])
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target

@@ -1,48 +1,48 @@
 """The commands. Each checks what it can first, and only then imports JAX and what it needs."""
 
+import contextlib
 import functools
 import time
 import urllib.parse
 from pathlib import Path
 from typing import Any
 
-from cranjax import settings
+from cranjax.cli import runtime
+from cranjax.cli.display import progress_bar, say, show_rows
 from cranjax.cli.flags import Arguments, Own
-from cranjax.cli.runtime import start_jax
-from cranjax.settings.commands import command_line
-from cranjax.settings.folders import REPORT_FILES, check_free
-from cranjax.settings.options import InputError, route
-from cranjax.settings.requests import EvaluationRequest, TrainingRequest
-from cranjax.settings.runs import DrawSettings, FileSettings
+from cranjax.core.options import command_line
+from cranjax.errors import InputError
+from cranjax.files import outputs
+from cranjax.requests import Request
 
 
 def evaluate(arguments: Arguments) -> None:
     own, given, _ = arguments
-    out = _begin_comparing(own, given)
+    request, out = _begin(own, given)
     from cranjax.evaluation.api import Comparison
 
-    _conclude(
-        _run(Comparison(own.scenario, own.methods, own.channels, own.designs, given)), out, own
-    )
+    _conclude(_run(Comparison(request, own.channels, own.designs)), out, own)
 
 
 def frontier(arguments: Arguments) -> None:
     own, given, _ = arguments
-    out = _begin_comparing(own, given)
+    _, out = _begin(own, given)
     from cranjax.evaluation.studies import name_best, plan_frontier
 
-    results = _run(plan_frontier(own.scenario, own.budget, own.channels, given))
-    _conclude(name_best(results), out, own)
+    _conclude(
+        name_best(_run(plan_frontier(own.scenario, own.budget, own.channels, given))), out, own
+    )
 
 
 def sweep(arguments: Arguments) -> None:
     own, given, _ = arguments
     if not own.over or not own.values:
         raise InputError("a sweep needs --over=SETTING and --values=X,Y,...")
-    out = _begin_comparing(own, given | {own.over: own.values[0]})
+    _, out = _begin(own, given | {own.over: own.values[0]})
+    outputs.check_no_run(out)
     folders = [out / f"{own.over}={urllib.parse.quote(v, safe='')}" for v in own.values]
-    for folder in folders:
-        check_free(folder, REPORT_FILES, own.overwrite)
+    points = [f.parent for f in out.glob("*=*/results.json") if b'"sweep": {' in f.read_bytes()]
+    earlier = [file for folder in {out, *folders, *points} for file in _replaceable(folder, own)]
     from cranjax.evaluation.studies import plan_sweep
     from cranjax.reporting.store import save
 
@@ -50,42 +50,48 @@ def sweep(arguments: Arguments) -> None:
     plans = plan_sweep(own.scenario, own.methods, own.over, own.values, own.channels, given)
     for comparison, folder in zip(plans, folders, strict=True):
         runs.append(_run(comparison))
-        save(runs[-1], folder, overwrite=own.overwrite, mat=own.mat)
+        outputs.remove(earlier if len(runs) == 1 else [])  # so that no two sweeps' points mix
+        save(runs[-1], folder, mat=own.mat)
     _merge(runs, out, own)
 
 
 def plot(arguments: Arguments) -> None:
     out = _out(arguments.own, "plot")
-    start_jax(arguments.own)
+    runtime.start_jax(arguments.own)
     _merge(arguments.paths, out, arguments.own)
 
 
 def train(arguments: Arguments) -> None:
     own, given, _ = arguments
-    TrainingRequest.of(own.scenario, given, own.channels is not None)
+    request = Request(
+        own.scenario, own.method and [own.method], given, own.channels is not None, training=True
+    )
     if not own.out:
         raise InputError("training needs --out=DIR for its checkpoint")
-    start_jax(own)
-    from cranjax.cli.display import progress_bar, say
+    outputs.writable(own.out)
+    runtime.start_jax(own)
+    runtime.keep_memory()
     from cranjax.training.api import train
 
-    with progress_bar() as show:
+    with progress_bar() as show, contextlib.ExitStack() as running:
+        # Until the first step there is nothing to save, and a signal ends the command at once.
+        stop = functools.cache(lambda: running.enter_context(runtime.stop_requests()))
 
-        def watch(stage: Any, progress: Any) -> None:
+        def watch(stage: Any, progress: Any) -> bool:
             show(f"{stage.name}, best validation {progress.best:.3f}", progress.step, stage.steps)
+            return stop().is_set()
 
         trained = train(
             own.scenario, own.method, out=own.out, channels=own.channels, watch=watch, **given
         )
-    progress = trained.about["progress"]
+    progress, entry = trained.about["progress"], request.entries[0]
     flags = {
         "scenario": own.scenario,
-        "methods": trained.about["run"]["method"],
+        "methods": entry.method if entry.is_built_in else str(entry),
         "checkpoint": own.out,
     }
-    reading = (*settings.scenario(own.scenario).names(), *FileSettings.names())
     flags |= {"channels": own.channels and "OTHER_DRAWS" + Path(own.channels).suffix}
-    flags |= {name: value for name, value in given.items() if name in reading}
+    flags |= {name: value for name, value in given.items() if name not in request.options}
     say(
         f"Trained for {progress['seconds']:.0f} s, to {progress['best']:.3f} on validation draws.",
         f"Try it with: {command_line('evaluate', flags)}",
@@ -96,10 +102,9 @@ def inspect(arguments: Arguments) -> None:
     own, given, paths = arguments
     if len(paths) != 1:
         raise InputError("name one file: cranjax inspect FILE")
-    request = EvaluationRequest.of(own.scenario, None, given, has_file=True)
-    start_jax(own)
-    from cranjax.channels.inspection import inspection
-    from cranjax.cli.display import say
+    request = Request(own.scenario, [], given, has_file=True)
+    runtime.start_jax(own)
+    from cranjax.files.inspection import inspection
 
     for line in inspection(paths[0], request):
         say(line)
@@ -107,38 +112,40 @@ def inspect(arguments: Arguments) -> None:
 
 def generate(arguments: Arguments) -> None:
     own, given, _ = arguments
-    base = settings.scenario(own.scenario)
-    changes, draws = route(given, type(base), DrawSettings)
-    scenario, draw_settings = base.replace(**changes), DrawSettings(**draws)
+    request = Request(own.scenario, [], given, has_file=False)
     if not own.out:
         raise InputError("name the file to write with --out=FILE.npz or --out=FILE.mat")
-    start_jax(own)
-    from cranjax.cli.display import say
+    runtime.start_jax(own)
     from cranjax.reporting.generate import generate
 
-    shape = generate(scenario, draw_settings, own.out, own.overwrite)
-    flags = {"scenario": own.scenario, "channels": own.out, "seed": draws.get("seed")} | changes
+    shape = generate(request, own.out, own.overwrite)
+    flags = {"scenario": own.scenario, "channels": own.out} | given | {"draws": None}
     say(f"Wrote h {list(shape)} and gain.", f"Read them with: {command_line('evaluate', flags)}")
 
 
+def _replaceable(folder: str | Path, own: Own) -> list[Path]:
+    names = outputs.REPORT + outputs.MATLAB * own.mat
+    return outputs.replaceable(folder, names, own.overwrite, (own.channels, own.designs))
+
+
 def _out(own: Own, name: str) -> Path:
-    out = Path(own.out or Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"))
-    check_free(out, REPORT_FILES, own.overwrite)
-    return out
+    out = own.out or f"runs/{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    _replaceable(out, own)
+    return Path(out)
 
 
-def _begin_comparing(own: Own, given: dict[str, Any]) -> Path:
-    EvaluationRequest.of(own.scenario, own.methods, given, own.channels is not None)
+def _begin(own: Own, given: dict[str, Any]) -> tuple[Request, Path]:
+    methods = "" if own.methods is None and own.designs else own.methods
+    request = Request(own.scenario, methods, given, own.channels is not None)
     for file in (own.channels, own.designs):
         if file is not None and not Path(file).is_file():
             raise InputError(f"there is no file {file}")
     out = _out(own, own.scenario)
-    start_jax(own)
-    return out
+    runtime.start_jax(own)
+    return request, out
 
 
 def _run(comparison: Any) -> Any:
-    from cranjax.cli.display import progress_bar, say
     from cranjax.reporting import notes
 
     say(notes.title(comparison.about), *notes.assumptions(comparison.about))
@@ -147,29 +154,17 @@ def _run(comparison: Any) -> Any:
 
 
 def _conclude(results: Any, out: Path, own: Own) -> None:
-    from cranjax.cli.display import say
-    from cranjax.reporting import notes
-    from cranjax.reporting.rows import rows_of
-    from cranjax.reporting.store import save
+    from cranjax.reporting import notes, rows, store
 
     try:  # shown even if saving fails, and saved even if nothing reads the output
-        save(results, out, overwrite=own.overwrite, mat=own.mat)
+        store.save(results, out, overwrite=own.overwrite, mat=own.mat)
     finally:
-        _show(rows_of(results))
+        show_rows(rows.rows_of(results))
     say(*notes.findings(results), f"Saved in {out}; open {out / 'report.html'}.")
 
 
 def _merge(runs: list, out: Path, own: Own) -> None:
-    from cranjax.cli.display import say
     from cranjax.reporting.merge import plot
 
-    _show(plot(runs, out, overwrite=own.overwrite))
+    show_rows(plot(runs, out, overwrite=own.overwrite))
     say(f"Saved in {out}.")
-
-
-def _show(rows: list) -> None:
-    from cranjax.cli.display import say, show_table
-    from cranjax.reporting import tables
-
-    show_table(tables.cells(rows))
-    say(*tables.footnotes(rows))

@@ -3,25 +3,27 @@
 import dataclasses
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from absl import flags
 
-from cranjax.settings import SCENARIOS, InputError
-from cranjax.settings.options import Options, option
-from cranjax.settings.runs import DrawSettings, FileSettings
+from cranjax.core.options import Options, option
+from cranjax.core.settings import DrawSettings, FileSettings, TrainingSettings
+from cranjax.errors import InputError
+from cranjax.systems import SCENARIOS, SYSTEMS
 
 
-@dataclasses.dataclass(frozen=True)
 class Own(Options):
     """Flags that the commands read themselves. All others go to the library by name."""
 
     scenario: str = option("m32-uplink", "the network", choices=tuple(SCENARIOS))
     methods: str | None = option(
-        None, "entries [LABEL=]NAME[:SETTING=VALUE], where NAME may be FILE.py:FUNCTION"
+        None, "entries [LABEL=]NAME[:SETTING=VALUE], where NAME may be FILE.py:NAME"
     )
-    method: str | None = option(None, "the learned method (the scenario's main one)")
+    method: str | None = option(
+        None, "a learned method, or FILE.py:CLASS (the scenario's main one)"
+    )
     channels: str | None = option(None, "a .npy, .npz or .mat file of your own channels")
     designs: str | None = option(None, "a file of designs made elsewhere, to score as well")
     budget: int | None = option(None, "name the best method within this many entries", low=1)
@@ -40,18 +42,10 @@ class Command(NamedTuple):
     usage: str
     summary: str
     own: str  # the names of its `Own` flags
-    groups: Sequence[tuple[str, type[Options]]] = ()
+    groups: str = ""  # of the other flags that it takes
 
 
-def _of_each_system(title: str, attribute: str | None) -> list[tuple[str, type[Options]]]:
-    kinds = {s.system: getattr(s, attribute) if attribute else type(s) for s in SCENARIOS.values()}
-    return [(f"{title} ({system})", kind) for system, kind in kinds.items()]
-
-
-_SCENARIO = _of_each_system("Scenario", None)
-_FILE = [("Reading --channels", FileSettings)]
-_DRAWS = [("Draws", DrawSettings)]
-_COMPARING = [*_DRAWS, *_FILE, *_of_each_system("Methods", "method_settings"), *_SCENARIO]
+_COMPARING = "Draws Files Methods Scenario"
 _MANY = "distributed coordinator processes process"
 
 COMMANDS = {
@@ -77,20 +71,20 @@ COMMANDS = {
         "--scenario=NAME --method=NAME [--channels=FILE] --out=DIR",
         "Train or fine-tune a learned method. The same command resumes it.",
         f"scenario method channels out {_MANY}",
-        [*_of_each_system("Training", "training_settings"), *_FILE, *_SCENARIO],
+        "Training Files Scenario",
     ),
     "plot": Command("DIR... --out=DIR", "Merge saved runs and redraw them.", "out overwrite"),
     "inspect": Command(
         "FILE [--layout=LAYOUT]",
         "Show a file's arrays, sizes, gains and SNR.",
         "scenario",
-        [*_FILE, *_SCENARIO],
+        "Files Scenario",
     ),
     "generate": Command(
         "--scenario=NAME --draws=N --out=FILE",
         "Write a scenario's channels to a .npz or .mat file.",
         "scenario out overwrite",
-        [*_DRAWS, *_SCENARIO],
+        "Draws Scenario",
     ),
 }
 
@@ -118,7 +112,7 @@ def parse(name: str, words: Sequence[str]) -> Arguments:
     except flags.Error as error:
         raise InputError(f"{str(error).rstrip(' ?.')}; see `cranjax {name} --help`") from None
     given = {key: value for key, value in registry.flag_values_dict().items() if value is not None}
-    own = {key: given.pop(key) for key in Own.names() if key in given}
+    own = {key: given.pop(key) for key in Own.fields() if key in given}
     if paths and name not in ("plot", "inspect"):
         raise InputError(f"unexpected argument '{paths[0]}'; flags are written --name=value")
     return Arguments(Own(**own), given, paths)
@@ -149,8 +143,8 @@ def manual(name: str) -> str:
             lines += _wrapped(f"--{field.name}", text)
     if "methods" in COMMANDS[name].own:
         lines += ["", "Methods:"]
-        for system, methods in {s.system: s.methods for s in SCENARIOS.values()}.items():
-            lines += _wrapped(system, " ".join(methods))
+        for system in SYSTEMS.values():
+            lines += _wrapped(system.name, " ".join(system.methods))
     return "\n".join(lines)
 
 
@@ -159,7 +153,22 @@ def _wrapped(term: str, text: str) -> list[str]:
     return textwrap.wrap(text, 100, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
 
 
-def _sections(name: str) -> list[tuple[str, Sequence[dataclasses.Field]]]:
-    command = COMMANDS[name]
-    own = [field for field in dataclasses.fields(Own) if field.name in command.own.split()]
-    return [("Flags", own), *((title, dataclasses.fields(kind)) for title, kind in command.groups)]
+def _sections(name: str) -> Iterator[tuple[str, Iterable[dataclasses.Field]]]:
+    yield "Flags", [Own.fields()[flag] for flag in COMMANDS[name].own.split()]
+    shared: dict[str, Any] = {
+        "Draws": DrawSettings,
+        "Files": FileSettings,
+        "Training": TrainingSettings,
+    }
+    for group in COMMANDS[name].groups.split():
+        if group in shared:
+            yield group, shared[group].fields().values()
+        for system in SYSTEMS.values():
+            kinds = (
+                system.method_options(group == "Training")
+                if group in ("Methods", "Training")
+                else []
+            )
+            kinds = [*system.scenarios.values()][:1] if group == "Scenario" else kinds
+            if fields := [field for kind in kinds for field in kind.fields().values()]:
+                yield f"{group} ({system.name})", fields

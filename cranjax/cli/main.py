@@ -6,7 +6,8 @@ import sys
 from collections.abc import Sequence
 
 from cranjax.cli import flags
-from cranjax.settings.options import InputError, choose
+from cranjax.core.options import choose
+from cranjax.errors import InputError
 
 HELP = {"help", "--help", "-h", "--helpfull", "--helpshort"}
 

@@ -1,1 +1,1 @@
-"""What both systems share: the method interface, the driver, MLPs and the device mesh."""
+"""What both systems share: options, methods, the counting driver and the device mesh."""

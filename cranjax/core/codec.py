@@ -5,6 +5,7 @@ like size, or an exponential-Golomb code, which suits a wide range. A header nam
 code, and the step is the finest at which header and codewords fit.
 """
 
+import functools
 import math
 
 import jax
@@ -26,8 +27,9 @@ def allowance(parts: int, bits: float) -> int:
     return max(math.floor(bits * parts), HEADER_BITS + 2 * parts)
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
 def transmit(message: Array, bits: float) -> Array:
-    """What the receiver decodes."""
+    """What the receiver decodes. Training sees the message's own derivative."""
     if not jnp.issubdtype(message.dtype, jnp.inexact) or message.size == 0:
         return message
     parts = jnp.stack([message.real, message.imag][: components(message)])
@@ -43,6 +45,9 @@ def transmit(message: Array, bits: float) -> Array:
     chosen = step(jax.lax.fori_loop(0, STEP_BITS, refine, jnp.int32(2**STEP_BITS - 1)))
     decoded = jnp.round(parts / chosen) * chosen
     return jax.lax.complex(*decoded) if components(message) == 2 else decoded[0]
+
+
+transmit.defjvp(lambda bits, primals, tangents: (transmit(*primals, bits), tangents[0]))
 
 
 def code_length(levels: Array) -> Int[Array, ""]:

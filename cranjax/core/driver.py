@@ -1,8 +1,9 @@
-"""Runs a method on a batch of draws, passing its messages and counting them."""
+"""Runs a method on a batch of blocks, passing its messages and counting them."""
 
+import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -10,31 +11,39 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int, PyTree
 
 from cranjax.core.codec import allowance, components, transmit
-from cranjax.core.method import Bound, Exchange, Local, Method, Reply, Step, bind
-from cranjax.core.stopwatch import Stopwatch
+from cranjax.core.method import Bound, Central, Exchange, Local, Method, Reply, Step, bind
+from cranjax.numerics.precision import is_concrete
 
 EXACT_BITS = 32  # what a real number that is not quantised is charged
-UNROLLED_TRIPS = 8  # up to which a scan compiles no sooner, and is slower to differentiate
+UNROLLED = 8  # repeats, up to which a scan compiles no sooner, and is slower to differentiate
 
 
-class Cost(NamedTuple):
-    """Signalling per edge and coherence block, both directions together."""
+class Traffic(NamedTuple):
+    """What one edge sends or is sent in a block. All edges' messages have one shape."""
 
     entries: int = 0  # a complex number is one
     bits: int = 0
+
+    def plus(self, message: PyTree, bits: float | None) -> "Traffic":
+        """This and one more message, whose arrays have the axes [block, edge, ...]."""
+        arrays = jax.tree.leaves(message)
+        entries = sum(math.prod(array.shape[2:]) for array in arrays)
+        return Traffic(self.entries + entries, self.bits + sum(_bits(a, bits) for a in arrays))
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class Ledger:
+    up: Traffic = Traffic()  # to the centre
+    down: Traffic = Traffic()
     round_trips: int = 0
 
-    def plus(self, message: PyTree, precision: float | None, round_trips: int = 0) -> "Cost":
-        """This cost and one more message, whose arrays have the axes [draw, edge, ...]."""
-        entries, bits = self.entries, self.bits
-        for array in jax.tree.leaves(message):
-            size = math.prod(array.shape[2:])
-            entries += size
-            bits += _bits(array, size, precision)
-        return Cost(entries, bits, self.round_trips + round_trips)
+    @property
+    def total(self) -> Traffic:
+        return Traffic(self.up.entries + self.down.entries, self.up.bits + self.down.bits)
 
 
-class Precision(NamedTuple):
+class MessageBits(NamedTuple):
     """Bits per real component of the messages. None sends them exactly."""
 
     report: float | None = None
@@ -43,108 +52,125 @@ class Precision(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """A run of a method. The lists have one item for the start and one per round trip."""
+    """A run of a method. `steps` and `ledgers` have an item for the start and each round trip."""
 
-    designs: list[PyTree]  # [draw, edge, ...]
-    costs: list[Cost]  # had the method stopped there
+    steps: list[Step]  # [block, edge, ...]
+    replies: list[Reply]
+    ledgers: list[Ledger]  # had the method stopped there
     output: PyTree  # what `finish` gave
-    gradients: Int[Array, " draw"] | int
-    trips: list[tuple[PyTree, PyTree]]  # each round trip's report and reply, before quantising
+
+    @property
+    def gradients(self) -> Int[Array, " block"] | int:
+        return sum(reply.gradients for reply in self.replies)
+
+    @property
+    def memory(self) -> tuple[PyTree, PyTree]:
+        return self.steps[-1].state, self.replies[-1].state if self.replies else None
 
 
 def run(
     method: Method,
     h: PyTree,
-    gain: PyTree,
-    central: PyTree,
-    precision: Precision | None = None,
-    stopwatch: Stopwatch | None = None,
+    central: Central,
+    memory: PyTree = None,
+    bits: MessageBits = MessageBits(),
+    stopwatch: Callable | None = None,
 ) -> Trace:
-    """Runs `method`. Without a stopwatch, this can be jitted and differentiated.
+    """Runs `method` for one slot. Without a stopwatch, this can be jitted and differentiated.
 
     Args:
         method: The protocol.
-        h: Arrays [draw, edge, ...], of which each edge sees only its own part.
-        gain: Arrays [draw, ...] that every edge sees, or None.
-        central: Arrays [draw, ...] that the centre sees, or None.
-        precision: How finely messages are quantised.
+        h: Arrays [block, edge, ...], of which each edge sees only its own part.
+        central: Arrays [block, ...], and one link. Edges see the gains and the link too.
+        memory: That of the slot before, if there was one.
+        bits: How finely messages are quantised.
         stopwatch: Times the edges and the centre apart.
     """
-    bits, reply_bits, last_bits = precision or Precision()
     call = stopwatch or (lambda side, function, *args: function(*args))
+    at_edges, at_centre = memory or (None, None)
+    known = Local(h, central.gain, 0, central.link, central.key, at_edges)
+    central = central._replace(memory=at_centre)
 
     def send(message: PyTree, bits: float | None) -> PyTree:
         return message if bits is None else call("edge", _transmit(bits), message)
 
-    def round_trip(exchange: Exchange, last: tuple[Step, PyTree]) -> tuple[tuple, Reply]:
+    def round_trip(exchange: Exchange, last: tuple[Step, PyTree], turn: Any) -> tuple:
         step, state = last
-        reports = send(step.report, bits)
-        reply = call("central", _at_centre, bind(exchange.answer), central, state, reports)
-        message = send(reply.message, reply_bits)
-        step = call("edge", _at_edges, bind(exchange.react), h, gain, step.state, message)
-        return (step, reply.state), reply
+        reports = send(step.report, bits.report)
+        reply = call("central", _at_centre, bind(exchange.answer), central, turn, state, reports)
+        message = send(reply.message, bits.reply)
+        step = call("edge", _at_edges, bind(exchange.react), known, turn, step.state, message)
+        return (step, reply.state), (step, reply)
 
-    step, state = call("edge", _at_edges, bind(method.start), h, gain), None
-    designs, costs = [step.design], [Cost().plus(step.report, last_bits)]
-    sent, trips = Cost(), []
-    gradients: Array | int = 0
+    steps, state = [call("edge", _at_edges, bind(method.start), known, 0)], None
+    replies: list[Reply] = []
     for exchange in method.exchanges:
-        trip = functools.partial(round_trip, exchange)
-        for carry, reply in _repeat(trip, (step, state), exchange.repeats, stopwatch is None):
-            sent = sent.plus(step.report, bits).plus(reply.message, reply_bits, round_trips=1)
-            trips.append((step.report, reply.message))
-            step, state = carry
-            gradients += reply.gradients
-            designs.append(step.design)
-            costs.append(sent.plus(step.report, last_bits))
-    reports = send(step.report, last_bits)
-    output = call("central", _at_centre, bind(method.finish), central, state, reports)
-    return Trace(designs, costs, output, gradients, trips)
+        turns = range(len(steps), len(steps) + exchange.repeats)
+        for step, reply in repeat(
+            functools.partial(round_trip, exchange), (steps[-1], state), turns
+        ):
+            steps, replies, state = [*steps, step], [*replies, reply], reply.state
+    reports = send(steps[-1].report, bits.last_report)
+    output = call("central", _at_centre, bind(method.finish), central, 0, state, reports)
+
+    ledgers, up, down = [], Traffic(), Traffic()
+    for trips, step in enumerate(steps):
+        down = down.plus(replies[trips - 1].message, bits.reply) if trips else down
+        ledgers.append(Ledger(up.plus(step.report, bits.last_report), down, trips))
+        up = up.plus(step.report, bits.report)
+    return Trace(steps, replies, ledgers, output)
 
 
-def _bits(array: Array, size: int, precision: float | None) -> int:
-    if array.dtype == jnp.bool_:
-        return size
-    if jnp.issubdtype(array.dtype, jnp.integer):
-        return size * 8 * array.dtype.itemsize
+def repeat(function: Callable, carry: PyTree, items: Sequence) -> list:
+    """The outputs of `function(carry, item)`, call by call. While compiling, the calls that remain
+    once the carry keeps its shapes become one `lax.scan`."""
+
+    def kinds(tree: PyTree) -> PyTree:
+        return jax.tree.structure(tree), [(x.shape, x.dtype) for x in jax.tree.leaves(tree)]
+
+    outputs: list = []
+    for done, item in enumerate(items):
+        before, (carry, output) = kinds(carry), function(carry, item)
+        outputs.append(output)
+        left = items[done + 1 :]
+        if len(left) >= UNROLLED and not is_concrete(carry) and kinds(carry) == before:
+            stacked = jax.lax.scan(function, carry, jax.tree.map(lambda *x: jnp.array(x), *left))[1]
+            return outputs + [jax.tree.map(lambda x, i=i: x[i], stacked) for i in range(len(left))]
+    return outputs
+
+
+def _bits(array: Any, bits: float | None) -> int:
+    size = math.prod(array.shape[2:])
+    if not jnp.issubdtype(array.dtype, jnp.inexact):
+        return size * (1 if array.dtype == bool else 8 * array.dtype.itemsize)
     parts = size * components(array)
-    return parts * EXACT_BITS if precision is None else allowance(parts, precision)
+    return parts * EXACT_BITS if bits is None else allowance(parts, bits)
 
 
-def _repeat(trip: Callable, carry: Any, repeats: int, scan: bool) -> list[tuple[Any, Reply]]:
-    """Each repeat's carry and reply: from one `lax.scan`, or call by call, which can be timed."""
-    if scan and repeats > UNROLLED_TRIPS:
-
-        def body(carry: Any, _: None) -> tuple:
-            carry, reply = trip(carry)
-            return carry, (carry, reply)
-
-        stacked: tuple = jax.lax.scan(body, carry, length=repeats)[1]
-        return [jax.tree.map(lambda x, i=i: x[i], stacked) for i in range(repeats)]
-    trips = []
-    for _ in range(repeats):
-        trips.append(trip(carry))
-        carry = trips[-1][0]
-    return trips
+def _key(data: Array, turn: Array, side: Array | int) -> Array:
+    return jax.random.fold_in(jax.random.fold_in(jax.random.wrap_key_data(data), turn), side)
 
 
 @jax.jit
-def _at_edges(function: Bound, h: PyTree, gain: PyTree, *own: PyTree) -> Step:
-    def one_draw(h: PyTree, gain: PyTree, *own: PyTree) -> Step:
-        def one_edge(h: PyTree, index: Array, *own: PyTree) -> Step:
-            return function(Local(h, gain, index), *own)
+def _at_edges(function: Bound, known: Local, turn: Array, *own: PyTree) -> Step:
+    def one_edge(local: Local, *own: PyTree) -> Step:
+        key = _key(local.key, turn, 1 + local.rrh)
+        return function(local._replace(link=known.link, key=key), *own)
 
-        return jax.vmap(one_edge)(h, jnp.arange(len(jax.tree.leaves(h)[0])), *own)
-
-    return jax.vmap(one_draw)(h, gain, *own)
+    edges = jax.vmap(one_edge, (Local(0, None, 0, None, None, 0), *[0] * len(own)))
+    blocks = jax.vmap(edges, (Local(0, 0, None, None, 0, 0), *[0] * len(own)))
+    return blocks(known._replace(rrh=jnp.arange(jax.tree.leaves(known.h)[0].shape[1])), *own)
 
 
 @jax.jit
-def _at_centre(function: Bound, *args: PyTree) -> Any:
-    return jax.vmap(function)(*args)
+def _at_centre(function: Bound, central: Central, turn: Array, *args: PyTree) -> Any:
+    def one_block(known: Central, *args: PyTree) -> Any:
+        return function(known._replace(link=central.link, key=_key(known.key, turn, 0)), *args)
+
+    return jax.vmap(one_block)(central._replace(link=None), *args)
 
 
 @functools.cache
 def _transmit(bits: float) -> Callable[[PyTree], PyTree]:
-    each = jax.vmap(jax.vmap(functools.partial(transmit, bits=bits)))
+    each = jax.vmap(jax.vmap(lambda message: transmit(message, bits)))
     return jax.jit(functools.partial(jax.tree.map, each))

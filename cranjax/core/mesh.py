@@ -58,8 +58,3 @@ def is_writer() -> bool:
 def anywhere(flag: bool) -> bool:
     """Whether `flag` is set in any process. All must ask together."""
     return bool(multihost_utils.process_allgather(flag).any()) if jax.process_count() > 1 else flag
-
-
-def wait_for_all() -> None:
-    """Returns once every process has got here."""
-    anywhere(False)

@@ -1,4 +1,4 @@
-"""What a method is: pure functions for the edges, and pure functions for the centre.
+"""A protocol: pure functions for the edges, and pure functions for the centre.
 
 An edge is a radio head or a user, and the centre is the central processor or a station. Each
 function is written for one draw, and an edge's for one edge. Its arguments are all that it can
@@ -6,6 +6,9 @@ see, so a method learns about the rest of the network only through counted messa
 """
 
 import dataclasses
+import operator
+import sys
+import types
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
@@ -18,7 +21,20 @@ class Local(NamedTuple):
 
     h: PyTree  # its own channel: [antenna, user] at a radio head
     gain: PyTree  # the slowly varying gains of the whole network: [rrh, user]
-    rrh: Int[Array, ""]  # its own number among the edges
+    rrh: Any  # its own number among the edges
+    link: Any = None  # how rates are made: a `cranjax.Link` at a radio head
+    key: Any = None  # a random key, new for each edge each time that it acts
+    memory: PyTree = None  # its last state in the slot before, or None
+
+
+class Central(NamedTuple):
+    """What the centre knows before any message arrives."""
+
+    gain: PyTree = None
+    clusters: PyTree = None  # [user, member]: the radio heads that serve each user
+    link: Any = None
+    key: Any = None
+    memory: PyTree = None
 
 
 class Step(NamedTuple):
@@ -40,12 +56,12 @@ class Reply(NamedTuple):
 class Exchange(NamedTuple):
     """A round trip, which is made `repeats` times."""
 
-    answer: Callable[[Any, PyTree, PyTree], Reply]  # (central, state, reports)
+    answer: Callable[[Central, PyTree, PyTree], Reply]  # (central, state, reports)
     react: Callable[[Local, PyTree, PyTree], Step]  # (local, state, message)
     repeats: int = 1
 
 
-def last_reports(central: Any, state: PyTree, reports: PyTree) -> PyTree:
+def last_reports(central: Central, state: PyTree, reports: PyTree) -> PyTree:
     return reports
 
 
@@ -59,7 +75,7 @@ class Method:
 
     start: Callable[[Local], Step]
     exchanges: tuple[Exchange, ...] = ()
-    finish: Callable[[Any, PyTree, PyTree], PyTree] = last_reports
+    finish: Callable[[Central, PyTree, PyTree], PyTree] = last_reports
 
 
 @jax.tree_util.register_dataclass
@@ -79,7 +95,17 @@ def bind(function: Callable, *arrays: PyTree, **options: Hashable) -> Bound:
     """Like `functools.partial`, but compiled code is shared by all bindings of equal `options`.
 
     The leading `arrays`, such as weights and step sizes, are traced and can be differentiated.
+    So is a Flax network that is the function, or that owns it.
     """
     if isinstance(function, Bound) and not arrays and not options:
         return function
+    if is_network(function):
+        function, arrays = operator.call, (function, *arrays)
+    elif isinstance(function, types.MethodType) and is_network(function.__self__):
+        arrays, function = (function.__self__, *arrays), function.__func__
     return Bound(arrays, function, tuple(options.items()))
+
+
+def is_network(thing: Any) -> bool:
+    """Whether it is an `nnx.Module`. Flax is slow to import, and is loaded if there are any."""
+    return "flax.nnx" in sys.modules and isinstance(thing, sys.modules["flax.nnx"].Module)

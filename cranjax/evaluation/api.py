@@ -1,39 +1,38 @@
 """`evaluate`: compares methods on the same draws."""
 
-import functools
 import importlib.metadata
+import math
 from collections.abc import Callable
 from typing import Any
 
 import jax
 
-from cranjax.channels.admission import open_channels
-from cranjax.channels.files import ChannelFile, Offered
-from cranjax.channels.source import Simulated, Source, Stream
-from cranjax.core.host import single_threaded_blas
-from cranjax.evaluation.chunks import Refaded, chunk_size, chunks, precision
-from cranjax.evaluation.declared import Designs, declared_designs
+from cranjax.core.algorithm import Algorithm
+from cranjax.core.entries import Entry, Methods, check_labels
+from cranjax.core.loading import blaming, load
+from cranjax.core.options import command_line, refuse_others
+from cranjax.core.problem import Problem
+from cranjax.core.settings import DEFAULT_DRAWS
+from cranjax.core.source import Stream
+from cranjax.core.system import Scenario
+from cranjax.errors import InputError
+from cranjax.evaluation.chunks import ValidationDraws, chunk_size, chunks
+from cranjax.evaluation.declared import declared_designs
 from cranjax.evaluation.results import FORMAT_VERSION, Results
-from cranjax.evaluation.system import Chunk, Context, draw_shape, system_of
 from cranjax.evaluation.tally import Tally
-from cranjax.settings.commands import command_line, entry_text, nearest_scenario
-from cranjax.settings.entries import Methods
-from cranjax.settings.options import InputError
-from cranjax.settings.requests import EvaluationRequest
-from cranjax.settings.runs import DEFAULT_DRAWS
-
-VALIDATION_DRAWS = 32
-VALIDATION_CHUNKS = 4  # at most, which matters only for large networks
+from cranjax.files.admission import open_problem
+from cranjax.numerics.lapack import single_threaded_blas
+from cranjax.requests import Request
 
 Watcher = Callable[[int, int], None]
 
 
 def evaluate(
-    scenario: Any,
+    scenario: Scenario | str,
     methods: Methods | None = None,
     *,
     channels: Any = None,
-    designs: Designs | None = None,
+    designs: Any = None,
     watch: Watcher | None = None,
     **settings: Any,
 ) -> Results:
@@ -41,129 +40,125 @@ def evaluate(
 
     Args:
         scenario: A scenario, or its name.
-        methods: The text of `--methods`, a list of entries and your own functions, or a dict of
+        methods: The text of `--methods`, a list of entries and your own methods, or a dict of
             them by label.
         channels: A file, an array or a `Channels` pair to use instead of the scenario's draws.
         designs: A file or a dict of designs made elsewhere, to score beside the methods.
         watch: Called now and then with the work done and the total.
         **settings: Any other flag of `cranjax evaluate`, such as `draws=1000` or `bits=8`.
     """
-    return Comparison(scenario, methods, channels, designs, settings).run(watch)
+    methods = [] if methods is None and designs is not None else methods
+    return Comparison(
+        Request(scenario, methods, settings, channels is not None), channels, designs
+    ).run(watch)
+
+
+def ready(entry: Entry, options: dict[str, Any], problem: Problem) -> Algorithm:
+    """An entry's method with its weights, and those of the common `options` that it reads."""
+    method = load(entry, problem.system, problem)
+    refuse_others(entry.settings, type(method), where=f"the method {entry.label}")
+    with blaming(entry):
+        method = method.replace(**method.parse(options | entry.settings)).resolved(problem)
+        if (learned := method.learned()) and not method.trained:
+            from cranjax.training.checkpoints import load_for  # Orbax is slow to import
+
+            method = method.holding(*load_for(learned, problem, learned.checkpoint))
+    return method
 
 
 class Comparison:
-    """Making one checks every input. The long work is all in `run`."""
+    """Making one checks every input. The long work, tuning included, is all in `run`."""
 
-    def __init__(
-        self,
-        scenario: Any,
-        methods: Methods | None,
-        channels: Any,
-        designs: Designs | None,
-        settings: dict[str, Any],
-    ) -> None:
-        methods = [] if methods is None and designs is not None else methods
-        request = EvaluationRequest.of(scenario, methods, settings, channels is not None)
-        offered = Offered.of(channels)
-        self.scenario, self.file = open_channels(offered, request)
-        self.system, self.seed = system_of(self.scenario), request.draws.seed
-        self.draws = count_draws(request.draws.draws, self.file)
-        self.source: Source = self.file or self._simulated(Stream.TEST)
-        shape = self.file.shape if self.file else draw_shape(self.scenario)
-        self.context = Context(self.scenario, shape, self._on_validation)
-        self.runners = {
-            entry.label: (entry.name, self.system.build(entry, self.context))
-            for entry in request.entries
-        }
-        if designs is not None:
-            entries = request.draws.declared_entries
-            found = declared_designs(designs, entries, self.system, self.context, self.draws)
-            for label, runner in found.items():
-                taken = label in self.runners
-                while taken:
-                    label = f"my-{label}"
-                    taken = label in self.runners or label in found
-                self.runners[label] = ("declared", runner)
-        if not self.runners:
+    def __init__(self, request: Request, channels: Any, designs: Any = None) -> None:
+        self.problem, self.file = problem, file = open_problem(channels, request)
+        self.seed, self.inputs = request.draws.seed, (file and file.given, designs)
+        self.draws = request.draws.draws or (file.draws if file else DEFAULT_DRAWS)
+        if file and self.draws > file.draws:
+            raise InputError(
+                f"--draws={self.draws}, but {file.name} has {file.draws}; use that many or fewer"
+            )
+        self.methods = [
+            (entry, ready(entry, request.options, problem)) for entry in request.entries
+        ]
+        read = [type(method) for _, method in self.methods]
+        refuse_others(request.options, *request.kinds, *read)
+        for entry, method in self.methods:
+            if not entry.is_built_in and type(method).tuned is Algorithm.tuned:
+                with blaming(entry):  # a user's faults show before the long work
+                    jax.eval_shape(method.run, problem.blank())
+        found = (
+            {}
+            if designs is None
+            else declared_designs(designs, request.draws.declared_entries, problem, self.draws)
+        )
+        for name, declared in found.items():
+            label = name
+            while label in {entry.label for entry, _ in self.methods} | found.keys() - {name}:
+                label = f"my-{label}"
+            self.methods.append((Entry(label, "declared", {}), declared))
+        check_labels([entry.label for entry, _ in self.methods])
+        if not self.methods:
             raise InputError("there is nothing to compare; name a method in --methods")
-        self.size = chunk_size(self.system.entries_per_draw(self.context), self.draws)
-        name, changes = nearest_scenario(scenario)
-        listed = ",".join(entry_text(entry, request.common) for entry in request.entries)
-        given = offered and offered.given
-        flags = {"scenario": name, "methods": listed, "channels": given, "designs": designs}
-        command = command_line("evaluate", flags | changes | settings)
-        self.about = self._about(name, request) | {"command": command}
+        flags = {
+            "methods": ",".join(map(str, request.entries)),
+            "channels": self.inputs[0],
+            "designs": designs,
+        }
+        self.about = self._about(request) | {
+            "unread": [
+                name for name in request.options if all(name not in kind.fields() for kind in read)
+            ],
+            "command": command_line("evaluate", request.flags | flags | request.given),
+        }
 
     @single_threaded_blas()
     def run(self, watch: Watcher | None = None) -> Results:
-        tallies = [Tally(label, name, runner) for label, (name, runner) in self.runners.items()]
-        key, done, in_double = Stream.NOISE.key(self.seed), 0, 0
-        for chunk in chunks(self.system, self.scenario, self.source, key, self.draws, self.size):
-            in_double += chunk.draws * chunk.double
-            for tally in tallies:
-                with precision(chunk.double):
-                    tally.add(tally.runner.run(chunk, tally.stopwatch), chunk)
+        problem, size, done, in_double = self.problem, chunk_size(self.problem, self.draws), 0, 0
+        gains = (file := self.file) and (lambda numbers: file.gains(numbers % file.drops))
+        validation = ValidationDraws(problem, gains or None, jax.random.key(self.seed), size)
+        tallies = [
+            (entry, Tally(entry.label, method.tuned(problem, validation)))
+            for entry, method in self.methods
+        ]
+        source = self.file.read if self.file else problem.source(Stream.TEST.key(self.seed))
+        for chunk in chunks(problem, source, Stream.NOISE.key(self.seed), self.draws, size):
+            in_double += chunk.draws * chunk.drops.double
+            for entry, tally in tallies:
+                with blaming(entry):
+                    tally.add(chunk)
                 done += chunk.draws
                 if watch:
                     watch(done, self.draws * len(tallies))
-        results = Results(self.about | {"float64_draws": in_double}, {}, {}, {})
-        for tally in tallies:
-            tally.enter(results, self.system, self.context)
+        results = Results(self.about | {"float64_draws": in_double}, {}, {}, {}, self.inputs)
+        for entry, tally in tallies:
+            tally.enter(results, problem, entry.name)
         return results
 
-    def _simulated(self, stream: Stream) -> Simulated:
-        return Simulated(self.system.sample, self.scenario, stream.key(self.seed))
-
-    def _on_validation(self, function: Callable[[Any], Any]) -> list[Any]:
-        def on(chunk: Chunk) -> Any:
-            with precision(chunk.double):
-                return function(chunk.prepared)
-
-        return [on(chunk) for chunk in self._validation]
-
-    @functools.cached_property
-    def _validation(self) -> list[Chunk]:
-        """In the test chunks' size, so that they need no code of their own."""
-        key = Stream.VALIDATION.key(self.seed)
-        source: Source = self._simulated(Stream.VALIDATION)
-        if self.file:
-            source = Refaded(self.file, key, self.file.antenna_axes)
-        draws = self.size * min(-(-VALIDATION_DRAWS // self.size), VALIDATION_CHUNKS)
-        draws *= self.system.validation_multiple
-        noise = jax.random.fold_in(key, 2**32 - 1)
-        return list(chunks(self.system, self.scenario, source, noise, draws, self.size))
-
-    def _about(self, name: str, request: EvaluationRequest) -> dict[str, Any]:
+    def _about(self, request: Request) -> dict[str, Any]:
+        system, settings = request.system, request.settings
+        snr = {"snr_db": round(10 * math.log10(request.scenario.snr), 2)}
         file = self.file and {
             "name": self.file.name,
             "variable": self.file.variable,
             "layout": self.file.pattern,
             "digest": self.file.survey.digest,
             "gain": "estimated" if self.file.gain_is_estimated else "given",
-            "inherited": self.scenario.inherited,
+            "inherited": snr | {name: settings[name] for name in system.inherited},
         }
         packages = ("cranjax", "jax", "jaxlib", "numpy")
         return {
             "format_version": FORMAT_VERSION,
-            "system": self.scenario.system,
-            "scenario": name,
-            "settings": self.scenario.asdict(),
-            "method_settings": request.common.asdict(),
+            "system": system.name,
+            "scenario": request.flags["scenario"],
+            "settings": request.settings,
+            "method_settings": request.options,
             "channels": file,
-            "sizes": dict(zip(self.scenario.axes.names, self.context.shape, strict=True)),
+            "field": self.problem.field,
+            "sizes": dict(zip(system.axes, self.problem.shape, strict=True)),
             "draws": self.draws,
-            "draws_per_drop": self.source.draws_per_drop,
+            "draws_per_drop": self.file.draws_per_drop if self.file else 1,
             "seed": self.seed,
-            "rate_label": self.system.rate_label,
-            "rate_scale": self.system.rate_scale(self.context),
+            **dict(zip(("rate_label", "rate_scale"), self.problem.measure(), strict=True)),
             "versions": {package: importlib.metadata.version(package) for package in packages},
             "devices": f"{jax.device_count()} x {jax.devices()[0].device_kind}",
         }
-
-
-def count_draws(asked: int | None, file: ChannelFile | None) -> int:
-    if file and asked and asked > file.draws:
-        raise InputError(
-            f"--draws={asked}, but {file.name} has {file.draws}; use that many or fewer"
-        )
-    return asked or (file.draws if file else DEFAULT_DRAWS)

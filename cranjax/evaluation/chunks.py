@@ -1,62 +1,94 @@
-"""Feeds draws to the devices in chunks of one size, each in the precision that it needs."""
+"""Feeds draws to the devices in chunks of one size: test draws, and validation draws for tuning."""
 
-import dataclasses
-from collections.abc import Iterator
-from typing import Any
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Int, PRNGKeyArray
 
-from cranjax.channels.source import Channels, Source, draw_keys, gaussian, in_noise_units
 from cranjax.core import mesh
-from cranjax.evaluation.system import Chunk, System
-from cranjax.numerics.precision import on_host, precision
-from cranjax.settings.limits import MAX_SNR_DB
-from cranjax.settings.options import InputError
+from cranjax.core.algorithm import Algorithm
+from cranjax.core.problem import Drops, Problem
+from cranjax.core.source import Channels, Source, Stream, draw_keys, gaussian
+from cranjax.errors import InputError
+from cranjax.numerics.precision import is_concrete, precision
 
 CPU_ENTRIES = 2**21  # per chunk and device: about what a CPU's cache holds
 ACCELERATOR_ENTRIES = 2**26
+VALIDATION_DRAWS = 32
+VALIDATION_CHUNKS = 4  # at most, which matters only for large networks
 
 
-def chunk_size(entries_per_draw: int, draws: int) -> int:
+class Chunk(NamedTuple):
+    numbers: Int[np.ndarray, " draw"]  # of its draws; a short chunk repeats its last
+    draws: int  # before the repeats
+    drops: Drops
+
+
+def chunk_size(problem: Problem, draws: int) -> int:
     budget = CPU_ENTRIES if jax.default_backend() == "cpu" else ACCELERATOR_ENTRIES
-    fitting = 2 ** int(np.log2(np.clip(budget / entries_per_draw, 1, 4096)))
+    fitting = 2 ** int(np.log2(np.clip(budget / problem.scenario.entries(problem.shape), 1, 4096)))
     return mesh.divisible(min(fitting * jax.device_count(), draws))
 
 
 def chunks(
-    system: System, scenario: Any, source: Source, key: PRNGKeyArray, draws: int, size: int
+    problem: Problem, source: Source, key: PRNGKeyArray, draws: int, size: int
 ) -> Iterator[Chunk]:
-    """The first `draws` draws. Use each chunk inside `precision(chunk.double)`."""
     for first in range(0, draws, size):
         numbers = np.minimum(np.arange(first, first + size), draws - 1)
-        channels = source.read(numbers)
-        peak = float(channels.gain.max()) * scenario.snr
-        if not peak <= 10 ** (MAX_SNR_DB / 10 + 2):
-            raise InputError(f"a link is over {MAX_SNR_DB} dB above the noise; check --snr_db")
-        double = system.needs_double(channels.h, scenario.snr)
-        with precision(double):
-            scaled = in_noise_units(channels, scenario.snr, double)
-            prepared = system.prepare(draw_keys(key, numbers), scaled, scenario)
-            prepared = prepared if on_host(double) else mesh.shard(prepared)
-        yield Chunk(numbers, min(size, draws - first), double, prepared)
+        drops = problem.on_devices(draw_keys(key, numbers), source(numbers))
+        yield Chunk(numbers, min(size, draws - first), drops)
 
 
-@dataclasses.dataclass(frozen=True)
-class Refaded:
-    """A file's large-scale gains under fresh Rayleigh fading: validation draws for that file."""
+class ValidationDraws:
+    """Fresh draws, or given large-scale gains under fresh Rayleigh fading.
 
-    file: Source
-    key: PRNGKeyArray
-    antenna_axes: tuple[int, ...]
-    draws: int = 2**32
-    draws_per_drop: int = 1
+    They come in the test chunks' size, so that they need no code of their own.
+    """
 
-    def read(self, numbers: Int[np.ndarray, " draw"]) -> Channels:
-        h, gain = self.file.read(numbers * self.file.draws_per_drop % self.file.draws)
-        kind = np.complex64 if np.iscomplexobj(h) else np.float32
-        fading = jax.vmap(lambda key: gaussian(key, h.shape[1:], kind))(
-            draw_keys(self.key, numbers)
+    def __init__(
+        self, problem: Problem, gains: Callable | None, key: PRNGKeyArray, size: int
+    ) -> None:
+        self.problem, self.gains, self.key, self.size = problem, gains, key, size
+
+    def map(self, function: Callable[[Drops], Any]) -> list[Any]:
+        return [precision(drops.double)(function)(drops) for drops in self._drops]
+
+    def value(self, algorithm: Algorithm) -> float:
+        rates = self.map(lambda drops: mesh.gather(algorithm.run(drops).rates[-1]))
+        return float(self.problem.utility(jax.numpy.asarray(np.concatenate(rates), np.float32)))
+
+    @functools.cached_property
+    def _drops(self) -> list[Drops]:
+        key, problem, gains = (
+            jax.random.fold_in(self.key, Stream.VALIDATION),
+            self.problem,
+            self.gains,
         )
-        return Channels(np.sqrt(np.expand_dims(gain, self.antenna_axes)) * np.asarray(fading), gain)
+        if not is_concrete(key):
+            raise InputError(
+                "no method is tuned under jit; give it the settings that `evaluate` reports"
+            )
+
+        def faded_anew(numbers: np.ndarray) -> Channels:
+            assert gains is not None
+            gain, kind = gains(numbers), np.complex64 if problem.field == "complex" else np.float32
+            fading = jax.vmap(lambda key: gaussian(key, problem.shape, kind))(
+                draw_keys(key, numbers)
+            )
+            return Channels(
+                np.sqrt(np.expand_dims(gain, problem.antenna_axes)) * np.asarray(fading), gain
+            )
+
+        draws = (
+            self.size
+            * min(-(-VALIDATION_DRAWS // self.size), VALIDATION_CHUNKS)
+            * problem.tuning_effort
+        )
+        source, noise = (
+            faded_anew if gains else problem.source(key),
+            jax.random.fold_in(key, 2**32 - 1),
+        )
+        return [chunk.drops for chunk in chunks(problem, source, noise, draws, self.size)]

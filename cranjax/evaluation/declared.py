@@ -1,35 +1,43 @@
 """Designs that a user made elsewhere. Their signalling is what the user declares."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
-from cranjax.channels.arrays import Opener, describe, open_arrays
 from cranjax.core import mesh
-from cranjax.core.driver import Cost
-from cranjax.core.stopwatch import Stopwatch
-from cranjax.evaluation.system import Chunk, Context, Outcome, Runner, System, blank
-from cranjax.settings import InputError
+from cranjax.core.algorithm import Algorithm
+from cranjax.core.driver import EXACT_BITS, Ledger, Traffic
+from cranjax.core.problem import Outcome, Problem
+from cranjax.errors import InputError
+from cranjax.evaluation.chunks import Chunk
+from cranjax.files.arrays import Opener, describe, open_arrays
 
-Designs = str | os.PathLike | Mapping[str, Any]
+
+class Declared(Algorithm):
+    signalling = "declared"
+    opener: Opener
+    entries: int | None
+
+    def outcome(self, chunk: Chunk) -> Outcome:
+        problem, (blocks,) = chunk.drops.problem, chunk.drops.slots
+        parts, entries = 1 + (problem.field == "complex"), self.entries or 0
+        dtype = f"{'fc'[parts - 1]}{parts * (8 if chunk.drops.double else 4)}"
+        design = mesh.shard(
+            self.opener()[chunk.numbers].reshape(-1, *problem.design_shape).astype(dtype)
+        )
+        ledger = Ledger(Traffic(entries, entries * parts * EXACT_BITS))
+        return Outcome(design, [problem.score(design, blocks, ledger)], [ledger])
 
 
 def declared_designs(
-    designs: Designs, entries: int | None, system: System, context: Context, draws: int
-) -> dict[str, Runner]:
-    """A scorer for each array in `designs` that has a design's shape."""
-    arrays: dict[str, Opener]
-    if isinstance(designs, Mapping):
-        arrays = {name: np.asarray(array).view for name, array in designs.items()}
-    else:
-        arrays = open_arrays(designs)
-        if Path(designs).suffix.lower() == ".npy":
-            arrays = {Path(designs).stem: arrays["h"]}
-    shape, like = system.design_shape(context), blank(context).h
+    designs: Any, entries: int | None, problem: Problem, draws: int
+) -> dict[str, Declared]:
+    """One for each array in a file or a dict that has a design's shape."""
+    arrays, shape = open_arrays(designs), problem.design_shape
+    if isinstance(designs, str | os.PathLike) and Path(designs).suffix.lower() == ".npy":
+        arrays = {Path(designs).stem: arrays["h"]}
 
     def fits(array: np.ndarray) -> bool:
         padded = array.shape + (1,) * (1 + len(shape) - array.ndim)  # as MATLAB drops them
@@ -43,18 +51,6 @@ def declared_designs(
             f"shape {[draws, *shape]}"
         )
     for name, opener in found.items():
-        if np.iscomplexobj(opener()) and not np.iscomplexobj(like):
+        if np.iscomplexobj(opener()) and problem.field == "real":
             raise InputError(f"the design {name} is complex, but the channels are real")
-
-    def scorer(opener: Opener) -> Runner:
-        def run(chunk: Chunk, stopwatch: Stopwatch) -> Outcome:
-            given = opener()[chunk.numbers].reshape(-1, *shape)
-            dtype = np.result_type(like, np.float64 if chunk.double else np.float32)
-            design: jax.Array = mesh.shard(np.asarray(given, dtype))
-            unknown: Any = None
-            cost = Cost(unknown if entries is None else entries, unknown, unknown)
-            return Outcome(design, [system.score(design, chunk.prepared, context)], [cost])
-
-        return Runner(run, {}, "declared")
-
-    return {name: scorer(opener) for name, opener in found.items()}
+    return {name: Declared(opener=opener, entries=entries) for name, opener in found.items()}

@@ -9,7 +9,7 @@ from scipy import special
 
 from cranjax.evaluation.spool import blocks
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Estimate(NamedTuple):
@@ -46,6 +46,7 @@ class Results:
     methods: dict[str, dict[str, Any]]
     rates: dict[str, np.ndarray]
     designs: dict[str, np.ndarray]
+    inputs: tuple[Any, ...] = dataclasses.field(default=(), repr=False)  # never to be overwritten
 
     def user_rates(self, label: str) -> Float[np.ndarray, "draw user"]:
         """Every user's rate after the last round."""

@@ -3,21 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cranjax.channels.admission import open_channels
-from cranjax.channels.files import Offered
+from cranjax.core.entries import Entry, Methods
+from cranjax.core.loading import load
+from cranjax.core.options import command_line
+from cranjax.core.system import Scenario
+from cranjax.errors import InputError
 from cranjax.evaluation.api import Comparison
 from cranjax.evaluation.results import Results
-from cranjax.settings.commands import command_line, nearest_scenario
-from cranjax.settings.entries import Methods
-from cranjax.settings.options import InputError
-from cranjax.settings.requests import EvaluationRequest
-
-FRONTIER_ROUNDS = (1, 2, 3, 4, 8)
-FRONTIER_ROWS_PER_DIM = {"sketch": (1.5, 2, 3, 4.5, 6, 8), "subspace": (3, 5)}
+from cranjax.files.admission import open_problem
+from cranjax.requests import Request
 
 
 def sweep(
-    scenario: Any,
+    scenario: Scenario | str,
     methods: Methods | None = None,
     *,
     over: str,
@@ -30,53 +28,56 @@ def sweep(
 
 
 def plan_sweep(
-    scenario: Any,
+    scenario: Scenario | str,
     methods: Methods | None,
     over: str,
     values: Sequence[Any],
     channels: Any,
-    settings: dict[str, Any],
+    settings: dict,
 ) -> list[Comparison]:
     """A sweep's runs, all checked before the first starts."""
-    if len(set(map(str, values))) != len(values) or not values:
+    if len(set(map(str, values))) != len(values) or not len(values):
         raise InputError("--values must list one or more different values")
-    offered = Offered.of(channels)
-    runs = [Comparison(scenario, methods, offered, None, settings | {over: v}) for v in values]
-    for position, (run, value) in enumerate(zip(runs, values, strict=True)):
-        run.about["sweep"] = {"over": over, "value": str(value), "position": position}
+    runs: list[Comparison] = []
+    for value in values:
+        request = Request(scenario, methods, settings | {over: value}, channels is not None)
+        run = Comparison(request, runs[-1].file if runs else channels)
+        if over in run.about["unread"]:
+            raise InputError(f"none of these methods reads --{over}; sweep another setting")
+        run.about["sweep"] = {"over": over, "value": str(value), "position": len(runs)}
+        runs.append(run)
     return runs
 
 
 def frontier(
-    scenario: Any,
-    *,
-    budget: int | None = None,
-    channels: Any = None,
-    **settings: Any,
+    scenario: Scenario | str, *, budget: int | None = None, channels: Any = None, **settings: Any
 ) -> Results:
     """Every fronthaul method at a range of its signalling, on the same draws.
 
     With a `budget` of entries per radio head, the largest settings that fit are tried too, and
-    `about["best"]` is the label of the highest rate within it.
+    `about["best"]` is the label of the highest rate within it, net of any `fronthaul_gbps`.
     """
     return name_best(plan_frontier(scenario, budget, channels, settings).run())
 
 
 def plan_frontier(
-    scenario: Any, budget: int | None, channels: Any, settings: dict[str, Any]
+    scenario: Scenario | str, budget: int | None, channels: Any, settings: dict
 ) -> Comparison:
-    request = EvaluationRequest.of(scenario, None, settings, channels is not None)
-    offered = Offered.of(channels)
-    resolved, file = open_channels(offered, request)
-    if resolved.system != "fronthaul":
-        raise InputError("the frontier is for fronthaul; use `cranjax sweep --over=feedback_bits`")
-    dims, users = resolved.dims, file.shape[-1] if file else resolved.users
-    if budget is not None and budget < dims * users:
-        raise InputError(f"--budget={budget}, but reporting F alone takes {dims * users} entries")
-    entries = _frontier_entries(dims, resolved.antennas, users, budget)
-    comparison = Comparison(scenario, entries, offered, None, settings)
-    name, changes = nearest_scenario(scenario)
-    flags = {"scenario": name, "budget": budget, "channels": channels} | changes | settings
+    request = Request(scenario, None, settings, channels is not None)
+    (problem, file), system = open_problem(channels, request), request.system
+    if "overhead_entries" not in system.costs:
+        raise InputError("this scenario's methods all signal alike; use `cranjax sweep`")
+    if budget is not None and budget < (least := problem.sizes.dims * problem.sizes.users):
+        raise InputError(f"--budget={budget}, but reporting F alone takes {least} entries")
+    request.entries = [
+        Entry(name + suffix, name, options)
+        for name in system.methods
+        for suffix, options in load(Entry(name, name, {}), system)
+        .grid(problem, budget or 0)
+        .items()
+    ]
+    comparison = Comparison(request, file)
+    flags = request.flags | {"budget": budget, "channels": channels} | settings
     comparison.about |= {"budget": budget, "command": command_line("frontier", flags)}
     return comparison
 
@@ -84,26 +85,10 @@ def plan_frontier(
 def name_best(results: Results) -> Results:
     """Notes which counted method of a frontier has the highest rate within its budget."""
     fitting = {
-        label: figures["mean_rate"]
+        label: figures.get("net_rate", figures["mean_rate"])
         for label, figures in results.methods.items()
         if figures["signalling"] == "counted"
         and figures["overhead_entries"] <= (results.about["budget"] or 0)
     }
     results.about["best"] = max(fitting, key=lambda label: fitting[label], default=None)
     return results
-
-
-def _frontier_entries(dims: int, antennas: int, users: int, budget: int | None) -> dict[str, str]:
-    """Labels and entries. The sizes here only pick candidates: the driver does the counting."""
-    report = dims * users
-    rounds = {*FRONTIER_ROUNDS, min(((budget or 0) // report - 1) // 2, 32)}
-    entries = {n: n for n in ("single-cell", "evd", "modified-evd", "local-mmse", "local-dnn")}
-    for name in ("gd", "adam", "rmsprop", "meta-gru"):
-        entries |= {f"{name} T={t}": f"{name}:rounds={t}" for t in sorted(rounds) if t > 0}
-    for name, ratios in FRONTIER_ROWS_PER_DIM.items():
-        extra = 2 * report + dims**2 if name == "subspace" else 0
-        allowed = range(dims + 1, min(antennas, users) - (dims if extra else 0))
-        fitting = [n for n in allowed if n * (users + dims - (n - 1) / 2) + extra <= (budget or 0)]
-        sizes = {round(ratio * dims) for ratio in ratios} | set(fitting[-1:])
-        entries |= {f"{name} L={n}": f"{name}:sketch_rows={n}" for n in allowed if n in sizes}
-    return entries | {"global": "global"}

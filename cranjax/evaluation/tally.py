@@ -1,68 +1,75 @@
-"""Collects one method's outcomes, chunk by chunk, and sums them up."""
+"""Runs one method chunk by chunk, and sums up its outcomes."""
 
 from typing import Any
 
 import numpy as np
 
 from cranjax.core import mesh
+from cranjax.core.algorithm import Algorithm
+from cranjax.core.problem import Problem
 from cranjax.core.stopwatch import Stopwatch
+from cranjax.errors import InputError
+from cranjax.evaluation.chunks import Chunk
+from cranjax.evaluation.declared import Declared
 from cranjax.evaluation.results import Results, estimate
 from cranjax.evaluation.spool import Spool
-from cranjax.evaluation.system import Chunk, Context, Outcome, Runner, System
-from cranjax.settings import InputError
+from cranjax.numerics.precision import precision
 
 
 class Tally:
-    def __init__(self, label: str, name: str, runner: Runner) -> None:
-        self.label, self.name, self.runner = label, name, runner
-        self.stopwatch = Stopwatch()
+    def __init__(self, label: str, method: Algorithm) -> None:
+        self.label, self.method, self.stopwatch = label, method, Stopwatch()
         self._rates, self._designs = Spool(), Spool()
         self._gradients = self._draws_run = 0
 
-    def add(self, outcome: Outcome, chunk: Chunk) -> None:
-        design, rates, gradients = mesh.gather((outcome.design, outcome.rates, outcome.gradients))
-        rates = np.stack(rates, 1)[: chunk.draws]
-        broken = ~np.isfinite(rates).all((1, 2))
-        if broken.any():
+    def add(self, chunk: Chunk) -> None:
+        with precision(chunk.drops.double):
+            if isinstance(self.method, Declared):
+                outcome = self.method.outcome(chunk)
+            else:
+                outcome = self.method.run(chunk.drops, every_round=True, stopwatch=self.stopwatch)
+        self._last = design, by_round, _, gradients = mesh.gather(outcome)
+        rates = np.stack(by_round, 1)[: chunk.draws]
+        if (broken := ~np.isfinite(rates).all((1, 2))).any():
             raise InputError(
-                f"{self.label} gave a design that is not finite in draw "
-                f"{chunk.numbers[broken.argmax()]}; no draw is left out of a mean, so mend it"
+                f"{self.label} is not finite in draw {chunk.numbers[broken.argmax()]}, and no draw "
+                "is left out of a mean; mend its design, or check --snr_db"
             )
         self._rates.append(rates)
         if design is not None:
             self._designs.append(design[: chunk.draws])
-        self._has_design, self._costs = design is not None, outcome.costs
         self._gradients += int(np.broadcast_to(gradients, len(chunk.numbers)).sum())
         self._draws_run += len(chunk.numbers)
 
-    def enter(self, results: Results, system: System, context: Context) -> None:
+    def enter(self, results: Results, problem: Problem, name: str) -> None:
         """Adds this method to `results`."""
-        label, cost = self.label, self._costs[-1]
-        results.rates[label] = self._rates.finish()
-        if self._has_design:
+        label, method, (design, _, ledgers, _) = self.label, self.method, self._last
+        results.rates[label], by_round = self._rates.finish(), []
+        if design is not None:
             results.designs[label] = self._designs.finish()
-        means = [estimate(r, results.about["draws_per_drop"]) for r in results.draw_rates(label).T]
+        for ledger, rates in zip(ledgers, results.draw_rates(label).T, strict=True):
+            mean = estimate(rates, results.about["draws_per_drop"])
+            point: dict[str, Any] = {"mean_rate": mean.mean, "ci95": mean.ci95}
+            point |= {"overhead_entries": ledger.total.entries, "overhead_bits": ledger.total.bits}
+            point |= {"entries_up": ledger.up.entries, "round_trips": ledger.round_trips}
+            if isinstance(method, Declared):
+                point |= dict.fromkeys(list(point)[2:]) | {"overhead_entries": method.entries}
+            by_round.append(point | ({} if design is None else problem.load(ledger, mean.mean)))
         used = len(results.rates[label]) / self._draws_run  # the rest filled the last chunk
         edge, central = (used * self.stopwatch.seconds[side] for side in ("edge", "central"))
-        figures: dict[str, Any] = {
-            "method": self.name,
-            "mean_rate": means[-1].mean,
-            "ci95": means[-1].ci95,
+        model = method.trained.about["model"] if method.trained else {}
+        file = results.about["channels"]
+        results.methods[label] = {
+            "method": name,
+            **by_round[-1],
             "rate_p5": float(np.percentile(results.user_rates(label), 5)),
-            "signalling": self.runner.signalling,
-            "overhead_entries": cost.entries,
-            "overhead_bits": cost.bits,
-            "round_trips": cost.round_trips,
+            "signalling": method.signalling,
             "central_gradients": self._gradients / self._draws_run,
             "seconds": edge + central,
             "edge_seconds": edge,
             "central_seconds": central,
-            "settings": self.runner.details,
-            "by_round": [
-                {"overhead_entries": sent.entries, "mean_rate": mean.mean, "ci95": mean.ci95}
-                for sent, mean in zip(self._costs, means, strict=True)
-            ],
+            "settings": method.asdict() | {k: model[k] for k in ("architecture",) if k in model},
+            "trained_on_these_channels": bool(file) and file["digest"] in model.get("files", ()),
+            "look": method.look and list(method.look),
+            "by_round": by_round,
         }
-        if self.runner.signalling != "declared":
-            figures |= system.extras(context, cost, means[-1].mean)
-        results.methods[label] = figures

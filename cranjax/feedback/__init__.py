@@ -1,1 +1,44 @@
-"""Multi-cell downlink beamforming from B bits of feedback per user."""
+"""Multi-cell downlink beamforming from B bits of feedback per user, after Ma et al."""
+
+from pathlib import Path
+from typing import Any
+
+from cranjax.core.system import System
+from cranjax.feedback.scenario import Propagation, Scenario
+
+METHODS = {
+    "perfect-csi": "references:PerfectCsi",
+    "coordinated-wmmse": "references:Coordinated",
+    "rvq-wmmse": "references:RvqWmmse",
+    "best-user": "references:BestUser",
+    "zero-forcing": "zero_forcing:ZeroForcing",
+    "gcn-wmmse": "gcn:GcnWmmse",
+    "data-driven": "data_driven:DataDriven",
+    "adu-vib": "adu:AduVib",
+    "adu": "adu:Adu",
+    "adaptive": "adaptive:Adaptive",
+}
+
+
+def _problem(scenario: Scenario, shape: tuple[int, ...] = (), field: str = "") -> Any:
+    from cranjax.feedback.problem import Cells
+
+    return Cells(SYSTEM, scenario, shape or scenario.shape, "complex")  # as real files become
+
+
+SYSTEM = System(
+    name="feedback",
+    scenarios={"nine-cell": Scenario()},
+    propagation=Propagation,
+    inherited=("feedback_bits",),
+    axes=("cell", "user", "station", "rx", "tx"),
+    antenna_axes=("rx", "tx"),
+    layouts={},
+    folder=Path(__file__).with_name("methods"),
+    methods=METHODS,
+    default_methods="best-user,zero-forcing,rvq-wmmse,adu,adaptive,perfect-csi",
+    trained_method="adaptive",
+    costs=("overhead_bits",),
+    caption="The 5th percentile and the bits are per user.",
+    problem=_problem,
+)

@@ -15,13 +15,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from einops import rearrange
-from jaxtyping import Array, ArrayLike, Float, Inexact
+from jaxtyping import Array, ArrayLike, Float, Inexact, Real
 
+from cranjax.errors import InputError
 from cranjax.numerics import lapack
 from cranjax.numerics.arguments import check_batches, inexact, positive
 from cranjax.numerics.linalg import abs2, adjoint, matmul
 from cranjax.numerics.precision import in_float64, is_concrete
-from cranjax.settings.options import InputError
 
 Links = Inexact[Array, "cell user station rx tx"]
 Precoders = Inexact[Array, "cell user tx rx"]
@@ -92,7 +92,7 @@ def multicell_rates(
     h: Inexact[ArrayLike, "*batch cell user station rx tx"],
     v: Inexact[ArrayLike, "*batch cell user tx stream"],
     *,
-    snr: Float[ArrayLike, "*#batch"] = 1.0,
+    snr: Real[ArrayLike, "*#batch"] = 1.0,
 ) -> Float[Array, "*batch cell user"]:
     """Every user's rate in bit/s/Hz, with all interference from its own and other cells.
 
@@ -107,7 +107,7 @@ def multicell_rates(
             f"h has shape {links} and v {beams}, but they must be "
             "[..., cell, user, station, rx, tx] and [..., cell, user, tx, stream]"
         )
-    check_batches(h=links[:-5], v=beams[:-4], snr=snr.shape)
+    check_batches(h=links[:-5], v=beams[:-4], snr=np.shape(snr))
     return in_enough_precision(_rates, h, v, snr**0.5)
 
 

@@ -5,13 +5,16 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from einops import rearrange
 from jaxtyping import Array, Bool, Complex, PyTree, UInt32
 
+from cranjax.core import mesh
 from cranjax.core.method import Local, Method, Step, bind
+from cranjax.feedback.codes.bits import decibels
 from cranjax.feedback.rates import whitener
 from cranjax.numerics.eigen import leading_rows
-from cranjax.numerics.linalg import matmul
+from cranjax.numerics.linalg import abs2, matmul
 
 
 class User(NamedTuple):
@@ -81,3 +84,14 @@ def unless_blocked(bits: Bool[Array, "*batch bit"], user: User) -> Bool[Array, "
 def is_heard(bits: Bool[Array, "*batch bit"]) -> Bool[Array, "*batch"]:
     """Whether a message from `unless_blocked` comes from a user who can be served."""
     return bits.any(-1)
+
+
+def median_db(batches: Callable[[Callable], list[Any]]) -> int:
+    """The median SINR of unblocked users if served alone, from a map over batches of drops."""
+    levels = np.concatenate(mesh.gather(batches(lambda drops: _alone_db(drops.slots[0]))), None)
+    return round(np.median(levels[levels > -99])) if (levels > -99).any() else 0
+
+
+@jax.jit
+def _alone_db(users: User) -> Array:
+    return decibels(abs2(users.channel()).sum((-2, -1)))

@@ -15,8 +15,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from einops import rearrange
-from jaxtyping import Array, ArrayLike, Float, Inexact
+from jaxtyping import Array, ArrayLike, Float, Inexact, Real
 
+from cranjax.core.options import choose
+from cranjax.errors import InputError
 from cranjax.feedback.rates import (
     RATE_FLOOR,
     Links,
@@ -30,9 +32,8 @@ from cranjax.feedback.rates import (
 )
 from cranjax.feedback.selection import best_served
 from cranjax.numerics import lapack
-from cranjax.numerics.arguments import check_batches, inexact, positive
+from cranjax.numerics.arguments import Given, check_batches, inexact, positive
 from cranjax.numerics.linalg import abs2, adjoint, energy, inverse_root, matmul, normalise
-from cranjax.settings.options import InputError, choose
 
 Start = Literal["matched", "leakage", "best"]
 
@@ -195,10 +196,10 @@ _bound_gradient.defvjp(
 
 
 def wmmse(
-    h: Inexact[ArrayLike, "*batch user rx tx"],
-    weights: Float[ArrayLike, "*#batch user"] | None = None,
+    h: Inexact[Given, "*batch user rx tx"],
+    weights: Real[Given, "*#batch user"] | None = None,
     *,
-    snr: Float[ArrayLike, "*#batch"] = 1.0,
+    snr: Real[ArrayLike, "*#batch"] = 1.0,
     iterations: int = 20,
     bisection: bool = False,
     start: Start = "matched",
@@ -226,10 +227,10 @@ def wmmse(
 
 
 def coordinated_wmmse(
-    h: Inexact[ArrayLike, "*batch cell user station rx tx"],
-    weights: Float[ArrayLike, "*#batch cell user"] | None = None,
+    h: Inexact[Given, "*batch cell user station rx tx"],
+    weights: Real[Given, "*#batch cell user"] | None = None,
     *,
-    snr: Float[ArrayLike, "*#batch"] = 1.0,
+    snr: Real[ArrayLike, "*#batch"] = 1.0,
     iterations: int = 20,
     start: Start = "best",
     fair: bool = False,

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from cranjax.errors import InputError
 from cranjax.numerics.precision import is_concrete
-from cranjax.settings import InputError
 
 
 def user_centric_clusters(
@@ -21,7 +21,7 @@ def user_centric_clusters(
     return jax.lax.top_k(gain.mT, size)[1]
 
 
-def as_members(f: Any, clusters: Any) -> tuple[Any, Int[ArrayLike, "*batch user member"]]:
+def as_members(f: Any, clusters: Any) -> tuple[Any, Any]:
     """A user's F and clusters, which may be a boolean mask [user, rrh], as the kernels take them.
 
     Clusters of unequal size are filled up with radio heads that hear nothing.
@@ -54,6 +54,6 @@ def as_members(f: Any, clusters: Any) -> tuple[Any, Int[ArrayLike, "*batch user 
 
 def _are_distinct(clusters: Int[np.ndarray, "*batch user member"], rrhs: int) -> bool:
     ordered = np.sort(clusters)
-    return (
-        np.all(ordered[..., 0] >= 0) and np.all(ordered[..., -1] < rrhs) and np.diff(ordered).all()
+    return bool(
+        ordered.min(initial=0) >= 0 and ordered.max(initial=0) < rrhs and np.diff(ordered).all()
     )

@@ -6,8 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from cranjax.errors import InputError
 from cranjax.numerics.precision import is_concrete
-from cranjax.settings.options import InputError
+
+Given = Array | np.ndarray
 
 
 def inexact(array: Any) -> Array:

@@ -6,15 +6,26 @@ jaxlib 0.11.2 makes this same loop themselves. JAX cannot differentiate the loop
 reverse, so the derivatives are given here, as products.
 """
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
+import threadpoolctl
 from jaxtyping import Array, Float, Inexact, PyTree
 
 from cranjax.numerics.linalg import adjoint, matmul
 
 Square = Inexact[Array, "*batch n n"]
+
+
+@contextlib.contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """BLAS threads inside small factorisations only spin, which slows a busy machine many times."""
+    import scipy.linalg  # noqa: F401  (loads the BLAS that JAX calls, so that it can be limited)
+
+    with threadpoolctl.threadpool_limits(1, "blas"):
+        yield
 
 
 def call(function: Callable, *arrays: Array, batch_axes: int | None = None) -> PyTree:

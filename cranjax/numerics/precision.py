@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from cranjax.settings.options import InputError
+from cranjax.errors import InputError
 
 
 @contextlib.contextmanager
@@ -47,3 +47,10 @@ def in_float64(function: Callable[..., Array], *arrays: Any) -> Array:
             "check them, and that snr is linear and not in dB"
         )
     return jnp.asarray(result)
+
+
+def resolved(function: Callable[..., Array], *arrays: Any) -> Array:
+    """`function` of these arrays, and again in float64 if the result is seen not to be finite."""
+    result = function(*arrays)
+    suspect = is_concrete(result) and not np.isfinite(result).all()
+    return in_float64(function, *arrays) if suspect else result

@@ -43,7 +43,9 @@ def _for_matlab(value: Any) -> Any:
         struct: dict[str, Any] = {}
         for key, item in value.items():
             name = re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W", "_", key, flags=re.ASCII))[:56]
-            struct[name if name not in struct else f"{name}_{len(struct)}"] = _for_matlab(item)
+            while name in struct:
+                name += f"_{len(struct)}"
+            struct[name] = _for_matlab(item)
         return struct
     if isinstance(value, list) and value and isinstance(value[0], Mapping):
         return _for_matlab({key: [item[key] for item in value] for key in value[0]})

@@ -7,22 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cranjax.evaluation.results import Results
-from cranjax.reporting.rows import Row
+from cranjax.reporting.rows import Row, merged_rows
 from cranjax.reporting.tables import MARKS, csv_text
+from cranjax.systems import SYSTEMS
 
 CDF_POINTS = 201
-STEPPED = ("sketch", "subspace", "global")  # their earlier rounds are not designs to be used
+UNITS = {"db": "dB", "dbm": "dBm", "m": "m", "deg": "degrees", "gbps": "Gbit/s"}
 
 Points = Mapping[str, Sequence[tuple[float, float]]]  # (x, y) by method
 
 
 class Series(NamedTuple):
     label: str
-    method: str  # sets the colour and the marker
+    method: str
     x: Sequence[Any]
     y: Sequence[float]
     ci95: Sequence[float | None] | None = None
     published: bool = False
+    look: Sequence[str] | None = None  # its colour, marker and dashes
 
 
 class Chart(NamedTuple):
@@ -49,59 +51,63 @@ class Chart(NamedTuple):
 
 
 def standard_charts(rows: Sequence[Row]) -> list[Chart]:
-    """Distributions of rates; and for fronthaul, rates against what they cost."""
+    """Distributions of rates; and where signalling differs, rates against what they cost."""
     about = rows[0].results.about
     if "budget" in about:  # a frontier has too many rows for a curve each
         return trade_offs(rows)
-    mean = f"{about['rate_label']} in one draw (bit/s/Hz)"
+    user, mean = (
+        _rate_axis(rows, name) for name in ("One user's rate", f"{about['rate_label']} in one draw")
+    )
     charts = [
-        _cdf(
-            "cdf_users", "One user's rate (bit/s/Hz)", rows, lambda r: r.results.user_rates(r.key)
-        ),
+        _cdf("cdf_users", user, rows, lambda r: r.results.user_rates(r.key)),
         _cdf("cdf_draws", mean, rows, lambda r: r.results.draw_rates(r.key)[:, -1]),
     ]
-    if about["system"] == "fronthaul":
+    if "overhead_entries" in SYSTEMS[about["system"]].costs:
         charts += [*trade_offs(rows)[:1], by_round(rows)]
     return [chart for chart in charts if chart.series]
 
 
 def trade_offs(rows: Sequence[Row]) -> list[Chart]:
     """Rate against each kind of cost. A method's settings are joined into one curve."""
-    costs: dict[tuple[str, str], Callable[[Row], float]] = {
-        ("signalling", "Signalling (entries per radio head)"): lambda r: r.figures[
-            "overhead_entries"
-        ],
-        ("round_trips", "Round trips"): lambda r: r.figures["round_trips"],
-        ("compute", "Design time per draw (ms)"): lambda r: (
-            1e3 * r.figures["seconds"] / r.results.about["draws"]
-        ),
+    costs = {
+        "signalling": ("Signalling (entries per radio head)", "overhead_entries"),
+        "round_trips": ("Round trips", "round_trips"),
+        "compute": ("Design time per draw (ms)", "seconds"),
     }
+
+    def cost(row: Row, key: str) -> float:
+        return row.figures[key] * (1e3 / row.results.about["draws"] if key == "seconds" else 1)
+
     families: dict[str, list[Row]] = {}
     for row in rows:
         if row.figures["overhead_entries"] is not None:
             joined = "budget" in row.results.about
             families.setdefault(row.figures["method"] if joined else row.label, []).append(row)
     charts = []
-    for (name, label), cost in costs.items():
+    for name, (label, key) in costs.items():
         series = [
-            _series(family, members[0], [cost(r) for r in members], [r.figures for r in members])
+            _series(
+                family, members[0], [cost(r, key) for r in members], [r.figures for r in members]
+            )
             for family, members in families.items()
-            if name != "compute" or cost(members[0]) > 0
+            if members[0].figures[key] is not None
+            and (name != "compute" or cost(members[0], key) > 0)
         ]
-        charts.append(Chart(name, label, _rate_axis(rows[0].results), series, name == "compute"))
+        charts.append(Chart(name, label, _rate_axis(rows), series, name == "compute"))
     return charts
 
 
 def by_round(rows: Sequence[Row]) -> Chart:
-    """Rate after each round of gradient exchange. Other methods are level lines."""
-    moving = [r for r in rows if r.figures["method"] not in STEPPED and r.figures["by_round"][1:]]
-    longest = max((len(row.figures["by_round"]) for row in moving), default=0)
-    series = []
-    for row in rows if moving else ():
-        points = row.figures["by_round"] if row in moving else [row.figures] * longest
-        line = _series(row.label, row, range(len(points)), points)
-        series.append(line if row in moving else line._replace(ci95=None))
-    return Chart("rounds", "Rounds", _rate_axis(rows[0].results), series)
+    """Each rate at the round trip that first reaches it. A method's last rate then stays level."""
+    timed = [row for row in rows if row.figures["round_trips"] is not None]
+    longest, series = max((row.figures["round_trips"] for row in timed), default=0), []
+    for row in timed if any(row.figures["by_round"][1:] for row in timed) else ():
+        points, last = row.figures["by_round"], row.figures["round_trips"]
+        level = [row.figures | {"ci95": None}] * (longest - last)
+        series.append(
+            _series(row.label, row, range(last + 1 - len(points), longest + 1), points + level)
+        )
+    return Chart("rounds", "Round trips", _rate_axis(rows), series)
 
 
 def sweep_chart(over: str, runs: Mapping[str, Results]) -> Chart:
@@ -116,44 +122,42 @@ def sweep_chart(over: str, runs: Mapping[str, Results]) -> Chart:
         x, having = zip(*((x, run) for x, run in points if label in run.methods), strict=True)
         figures = [run.methods[label] for run in having]
         series.append(_series(label, Row(label, having[0], label), x, figures))
-    return Chart("sweep", _setting_axis(over), _rate_axis(points[0][1]), series)
+    return Chart("sweep", _setting_axis(over), _rate_axis(merged_rows(runs)), series)
 
 
 def _cdf(name: str, label: str, rows: Sequence[Row], values: Callable[[Row], Any]) -> Chart:
     levels = np.linspace(0, 1, CDF_POINTS).round(3).tolist()
     series = [
-        Series(
-            _marked(r.label, r),
-            r.figures["method"],
-            np.quantile(values(r), levels).tolist(),
-            levels,
-        )
+        _series(
+            r.label, r, (_net_share(r.figures) * np.quantile(values(r), levels)).tolist(), []
+        )._replace(y=levels, ci95=None)
         for r in rows
     ]
     return Chart(name, label, "Cumulative probability", series)
 
 
 def _series(label: str, row: Row, x: Sequence[Any], points: Sequence[dict]) -> Series:
-    rates, intervals = ([point[key] for point in points] for key in ("mean_rate", "ci95"))
-    return Series(_marked(label, row), row.figures["method"], x, rates, intervals)
+    rates, intervals = (
+        [p[key] and p[key] * _net_share(p) for p in points] for key in ("mean_rate", "ci95")
+    )
+    label += MARKS.get(row.figures["signalling"], "")
+    return Series(label, row.figures["method"], x, rates, intervals, look=row.figures["look"])
 
 
-def _marked(label: str, row: Row) -> str:
-    return label + MARKS.get(row.figures["signalling"], "")
+def _net_share(point: dict) -> float:
+    """With a fronthaul capacity, every plot shows what is left of the rate."""
+    return (
+        point["net_rate"] / point["mean_rate"] if "net_rate" in point and point["mean_rate"] else 1
+    )
 
 
-def _rate_axis(results: Results) -> str:
-    return f"{results.about['rate_label']} (bit/s/Hz)"
+def _rate_axis(rows: Sequence[Row], name: str = "") -> str:
+    net = ", net" * any("net_rate" in row.figures for row in rows)
+    return f"{name or rows[0].results.about['rate_label']}{net} (bit/s/Hz)"
 
 
 def _setting_axis(name: str) -> str:
-    for suffix, unit in {
-        "db": "dB",
-        "dbm": "dBm",
-        "m": "m",
-        "deg": "degrees",
-        "gbps": "Gbit/s",
-    }.items():
+    for suffix, unit in UNITS.items():
         if name.endswith(f"_{suffix}"):
             name = f"{name.removesuffix(f'_{suffix}')} ({unit})"
     words = name.replace("_", " ").replace("snr", "SNR").replace("rrh", "RRH")

@@ -11,29 +11,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cranjax.reporting.charts import Chart, Series
-from cranjax.settings import SCENARIOS
 
 COLUMN_INCHES = 3.5
-# Colours that stay apart for colour-blind readers; markers and dashes tell them apart in grey.
-LOOKS = (
-    ("#777777", "x", ":"),
-    ("#E69F00", "v", "--"),
-    ("#997700", "^", "-."),
-    ("#56B4E9", "<", "--"),
-    ("#0072B2", "s", "-"),
-    ("#999933", "1", ":"),
-    ("#CC79A7", "P", "--"),
-    ("#44AA99", "2", "-."),
-    ("#D55E00", "o", "-"),
-    ("#009E73", "D", "-"),
-    ("#882255", "p", "-"),
-    ("#000000", "*", "-."),
-)
+# For methods with no look of their own. All stay apart in grey, and for colour-blind readers.
 SPARE_LOOKS = (
     ("#332288", "h", "-"),
     ("#AA4499", "X", "--"),
     ("#117733", ">", "-."),
     ("#EE3377", "d", ":"),
+    ("#33BBEE", "8", "-"),
+    ("#663333", "+", "--"),
+    ("#EE7733", "3", "-."),
 )
 STYLE: Any = {
     "font.size": 8,
@@ -96,14 +84,10 @@ def _draw(chart: Chart) -> Figure:
     return figure
 
 
-def _looks(series: Sequence[Series]) -> list[tuple[str, str, str]]:
-    """A built-in method's own look for its first series, and a spare one for any other."""
-    own = {
-        method: look
-        for scenario in SCENARIOS.values()
-        for method, look in zip(scenario.methods, LOOKS, strict=False)
-    }
-    free, spare = dict(own), itertools.cycle(SPARE_LOOKS + LOOKS[::-1])
+def _looks(series: Sequence[Series]) -> list[Sequence[str]]:
+    """A method's own look for its first series, and a spare one for any other."""
+    own: dict[str, Any] = {s.method: s.look for s in series if s.look}
+    free, spare = dict(own), itertools.cycle(SPARE_LOOKS)
     return [
         (own.get(s.method) if s.published else free.pop(s.method, None)) or next(spare)
         for s in series

@@ -2,40 +2,42 @@
 
 import math
 import os
+import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from cranjax.channels.source import Simulated, Stream
+from cranjax.core.limits import MAX_LOADED_BYTES
+from cranjax.core.settings import DEFAULT_DRAWS
+from cranjax.core.source import Stream
+from cranjax.errors import InputError
 from cranjax.evaluation.spool import Spool
-from cranjax.evaluation.system import draw_shape, system_of
+from cranjax.files.outputs import writable
 from cranjax.reporting.archives import write_mat, write_npz
-from cranjax.reporting.staging import staged
-from cranjax.settings.limits import MAX_LOADED_BYTES
-from cranjax.settings.options import InputError
-from cranjax.settings.runs import DEFAULT_DRAWS, DrawSettings
+from cranjax.requests import Request
 
 CHUNK_ENTRIES = 2**21
 
 
-def generate(
-    scenario: Any, settings: DrawSettings, out: str | os.PathLike, overwrite: bool = False
-) -> tuple[int, ...]:
+def generate(request: Request, out: str | os.PathLike, overwrite: bool = False) -> tuple[int, ...]:
     """Writes `h` and `gain` in physical units and the native layout, and returns h's shape."""
-    out, draws, shape = Path(out), settings.draws or DEFAULT_DRAWS, draw_shape(scenario)
+    out, draws, shape = Path(out), request.draws.draws or DEFAULT_DRAWS, request.scenario.shape
+    writable(out.parent)
     write = {".npz": write_npz, ".mat": write_mat}.get(out.suffix.lower())
     if write is None:
         raise InputError(f"--out={out} must end in .npz or .mat, which hold both h and gain")
     if draws > (most := MAX_LOADED_BYTES // (12 * math.prod(shape))):
         raise InputError(f"--draws={draws} would be too large to read back; use {most} or fewer")
-    source = Simulated(system_of(scenario).sample, scenario, Stream.TEST.key(settings.seed))
-    size = min(draws, max(1, CHUNK_ENTRIES // math.prod(shape)))
-    with staged(out.parent, [out.name], overwrite) as folder:
-        h, gain = Spool(), Spool()
-        for first in range(0, draws, size):
-            chunk = source.read(np.arange(first, first + size))
-            h.append(chunk.h[: draws - first])
-            gain.append(chunk.gain[: draws - first])
-        write(folder / out.name, {"h": h.finish(), "gain": gain.finish()})
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists; choose another --out, or add --overwrite")
+    source = request.system.problem(request.scenario).source(Stream.TEST.key(request.draws.seed))
+    h, gain, size = Spool(), Spool(), min(draws, max(1, CHUNK_ENTRIES // math.prod(shape)))
+    for first in range(0, draws, size):
+        chunk = source(np.arange(first, first + size))
+        h.append(chunk.h[: draws - first])
+        gain.append(chunk.gain[: draws - first])
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".cranjax-", dir=out.parent) as scratch:
+        write(Path(scratch, out.name), {"h": h.finish(), "gain": gain.finish()})
+        Path(scratch, out.name).replace(out)
     return (draws, *shape)

@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cranjax.core import mesh
+from cranjax.errors import InputError
 from cranjax.evaluation.results import Results
+from cranjax.files.outputs import check_no_run, staged
 from cranjax.reporting.charts import Points, standard_charts, sweep_chart
 from cranjax.reporting.pages import exhibits
 from cranjax.reporting.rows import Row, merged_rows
-from cranjax.reporting.staging import staged
 from cranjax.reporting.store import load_results
-from cranjax.settings import InputError
-from cranjax.settings.folders import REPORT_FILES
 
 Run = Results | str | os.PathLike
 
@@ -32,7 +31,7 @@ def plot(
     """
     named = _load(runs)
     if len({results.about["system"] for results in named.values()}) > 1:
-        raise InputError("fronthaul and feedback runs have different measures; plot them apart")
+        raise InputError("these runs are of two systems, with different measures; plot them apart")
     if (swept := _swept(list(named.values()))) is None:
         rows = merged_rows(named)
         charts = standard_charts(rows)
@@ -42,9 +41,8 @@ def plot(
         charts = [sweep_chart(over, by_value)]
     charts = [chart.beside((beside or {}).get(chart.name, {})) for chart in charts]
     if mesh.is_writer():
-        if Path(out, "results.json").exists():
-            raise InputError(f"{out} holds a run of its own; choose another --out")
-        with staged(out, REPORT_FILES, overwrite) as folder:
+        check_no_run(out)
+        with staged(out, overwrite) as folder:
             for name, content in exhibits(rows, charts).items():
                 (folder / name).write_bytes(content)
     return rows
@@ -67,18 +65,17 @@ def _load(runs: Sequence[Run]) -> dict[str, Results]:
 
 def _swept(runs: list[Results]) -> tuple[str, dict[str, Results]] | None:
     """The one setting in which every run differs, and the runs by its value."""
+    settings = [run.about["settings"] | run.about["method_settings"] for run in runs]
+    varying = {
+        name for one in settings for name in one if any(s.get(name) != one[name] for s in settings)
+    }
     sweeps = [run.about.get("sweep", {}) for run in runs]
     if len(overs := {sweep.get("over") for sweep in sweeps}) == 1 and None not in overs:
         order = sorted(zip(sweeps, runs, strict=True), key=lambda pair: pair[0]["position"])
         over, by_value = overs.pop(), {sweep["value"]: run for sweep, run in order}
-    else:
-        settings = [run.about["settings"] | run.about["method_settings"] for run in runs]
-        varying = [
-            name for name in settings[0] if any(s.get(name) != settings[0][name] for s in settings)
-        ]
-        shared = set.intersection(*(set(run.methods) for run in runs))
-        if len(varying) != 1 or not shared:
-            return None
-        over = varying[0]
+    elif len(varying) == 1 and set.intersection(*(set(run.methods) for run in runs)):
+        (over,) = varying
         by_value = {str(s.get(over)): run for s, run in zip(settings, runs, strict=True)}
-    return (over, by_value) if len(by_value) == len(runs) else None
+    else:
+        return None
+    return (over, by_value) if len(by_value) == len(runs) and varying <= {over} else None

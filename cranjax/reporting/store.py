@@ -13,12 +13,14 @@ from pathlib import Path
 import numpy as np
 
 from cranjax.core import mesh
+from cranjax.core.entries import Entry, check_labels
+from cranjax.core.loading import load
+from cranjax.errors import InputError
 from cranjax.evaluation.results import FORMAT_VERSION, Results
+from cranjax.files.outputs import staged
 from cranjax.reporting.archives import write_mat, write_npz
 from cranjax.reporting.pages import pages
-from cranjax.reporting.staging import staged
-from cranjax.settings import InputError
-from cranjax.settings.folders import REPORT_FILES
+from cranjax.systems import SYSTEMS
 
 
 def save(
@@ -27,12 +29,13 @@ def save(
     """Writes the results, tables, plots and report into `out`; with `mat`, MATLAB files too."""
     if not mesh.is_writer():
         return
+    check_labels(list(results.methods))
     summary = results.about | {"methods": results.methods}
     entries = {
         f"{label}.entries": np.array([r["overhead_entries"] for r in figures["by_round"]], float)
         for label, figures in results.methods.items()
     }
-    with staged(out, REPORT_FILES, overwrite) as folder:
+    with staged(out, overwrite, results.inputs) as folder:
         (folder / "results.json").write_text(json.dumps(summary, indent=1) + "\n")
         write_npz(folder / "rates.npz", entries | results.rates)
         write_npz(folder / "designs.npz", results.designs)
@@ -56,6 +59,8 @@ def load_results(folder: str | os.PathLike, *, designs: bool = True) -> Results:
                 f"reads up to {FORMAT_VERSION}; upgrade cranjax"
             )
         methods = about.pop("methods")
+        if about["format_version"] == 1:
+            _migrate(about, methods)
         with np.load(folder / "rates.npz") as rates, np.load(folder / "designs.npz") as saved:
             return Results(
                 about, methods, {k: rates[k] for k in methods}, dict(saved) if designs else {}
@@ -66,3 +71,15 @@ def load_results(folder: str | os.PathLike, *, designs: bool = True) -> Results:
         raise InputError(
             f"the results in {folder} are damaged ({error}); run them again"
         ) from error
+
+
+def _migrate(about: dict, methods: dict) -> None:
+    """Adds what format 1 left to the code that drew it."""
+    system = SYSTEMS[about["system"]]
+    about |= {"format_version": 2, "field": about["settings"].get("field", "complex"), "unread": []}
+    for name in system.propagation.fields() if about["channels"] else ():
+        del about["settings"][name]
+    for figures in methods.values():
+        name = figures["method"]
+        look = load(Entry(name, name, {}), system).look if name in system.methods else None
+        figures |= {"look": look and list(look), "trained_on_these_channels": False}

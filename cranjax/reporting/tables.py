@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from cranjax.reporting.rows import Row
+from cranjax.systems import SYSTEMS
 
 MARKS = {"reference": "*", "declared": "+"}
 FOOTNOTES = {
@@ -60,11 +61,7 @@ def cells(rows: Sequence[Row]) -> list[list[str]]:
 
 def footnotes(rows: Sequence[Row]) -> list[str]:
     about = rows[0].results.about
-    meaning = (
-        "Entries are per radio head and coherence block, and grads are the central processor's."
-        if about["system"] == "fronthaul"
-        else "The 5th percentile and the bits are per user."
-    )
+    meaning = SYSTEMS[about["system"]].caption
     kinds = {row.figures["signalling"] for row in rows}
     first = f"{about['rate_label']} in bit/s/Hz. {meaning} Times are per draw, without compilation."
     return [first, *(note for kind, note in FOOTNOTES.items() if kind in kinds)]
@@ -99,9 +96,8 @@ def as_latex(rows: Sequence[Row]) -> str:
 
 def _columns(rows: Sequence[Row]) -> list[Column]:
     """Those that say something about these rows."""
-    about = [row.results.about for row in rows]
-    hidden = {"overhead_entries", "round_trips", "central_gradients"}
-    if about[0]["system"] == "fronthaul":
-        quantised = any(a["settings"]["signalling_bits"] for a in about)
-        hidden = set() if quantised else {"overhead_bits"}
+    hidden = {key for system in SYSTEMS.values() for key in system.costs}
+    hidden -= set(SYSTEMS[rows[0].results.about["system"]].costs)
+    if any(row.results.about["settings"].get("signalling_bits") for row in rows):
+        hidden.discard("overhead_bits")
     return [c for c in COLUMNS if c.key not in hidden and any(c.key in r.figures for r in rows)]

@@ -1,60 +1,117 @@
-"""`train`: from a scenario, or a file of channels, to a checkpoint."""
+"""`train`: from a method with weights, and a scenario or a file of channels, to a checkpoint."""
 
-import importlib
+import contextlib
+import functools
+import json
 import os
 from pathlib import Path
 from typing import Any
 
-from cranjax.channels.admission import open_channels
+import filelock
+from flax import nnx
+
 from cranjax.core import mesh
-from cranjax.settings.options import InputError, choose
-from cranjax.settings.requests import TrainingRequest
-from cranjax.training import checkpoints
-from cranjax.training.checkpoints import Checkpoint
-from cranjax.training.loop import Watcher, fit
+from cranjax.core.algorithm import Checkpoint, Learned
+from cranjax.core.loading import blaming, load
+from cranjax.core.options import refuse_others
+from cranjax.core.source import Stream
+from cranjax.core.system import Scenario
+from cranjax.errors import InputError
+from cranjax.files.admission import open_problem
+from cranjax.files.outputs import writable
+from cranjax.requests import Request
+from cranjax.training import checkpoints, data
+from cranjax.training.loop import Task, Watcher, fit
 
 
 def train(
-    scenario: Any,
-    method: str | None = None,
+    scenario: Scenario | str,
+    method: Any = None,
     *,
     out: str | os.PathLike,
     channels: Any = None,
     watch: Watcher | None = None,
     **settings: Any,
 ) -> Checkpoint:
-    """Trains a learned method into the folder `out`, and returns its best weights.
-
-    Repeating a call resumes it.
+    """Trains a method into the folder `out`, or resumes it, and returns its best weights.
 
     Args:
-        scenario: A scenario, or its name.
-        method: The learned method. By default, the scenario's main one.
+        scenario: A scenario, or its name. Its quantiser, pilots and objective apply in training.
+        method: A learned method's name, your own `nnx.Module` class, or `FILE.py:NAME` for one.
         out: The checkpoint folder.
-        channels: A file or an array of draws to train on, instead of fresh ones. The compact
-            fronthaul networks then start from the shipped model, unless `checkpoint` names another.
-        watch: Called after each step, with the stage and the progress.
+        channels: A file or an array of draws to train on, instead of fresh ones.
+        watch: Called after each step with the stage and the progress. True saves and stops.
         **settings: Any flag of `cranjax train`, such as `steps=500` or `field="real"`.
     """
-    request = TrainingRequest.of(scenario, settings, channels is not None)
-    scenario, file = open_channels(channels, request)
-    training = request.training
-    method = choose(
-        "learned method", method or scenario.learned_methods[0], scenario.learned_methods
+    request = Request(scenario, method and [method], settings, channels is not None, training=True)
+    lock = filelock.FileLock(writable(out) / ".cranjax-lock", blocking=False)
+    with contextlib.ExitStack() as held:
+        if mesh.anywhere(Path(out).exists()):  # a new folder waits for the checks
+            _hold(lock, held)
+        task = prepare(request, channels)
+        _hold(lock, held)
+        with blaming(request.entries[0]):
+            fit(task, out, watch)
+        mesh.anywhere(False)  # waits for the writer, which may still be replacing the last save
+        return checkpoints.load_checkpoint(out, task.method)
+
+
+def prepare(request: Request, channels: Any) -> Task:
+    (entry,), (problem, file) = request.entries, open_problem(channels, request)
+    method, given = load(entry, request.system, problem), request.options | entry.settings
+    if not isinstance(method, Learned):
+        raise InputError(
+            f"{entry.label} has no weights to train; name a learned method or a network"
+        )
+    own = {} if entry.is_built_in else method.parse(given)
+    refuse_others(given.keys() - own, method.Training, where=f"training {entry.label}")
+    method, settings = method.replace(**own), method.Training(**method.Training.parse(given))
+    run = {"method": method.name, "channels": file and file.survey.digest} | own
+    run |= request.settings | settings.asdict()
+
+    folder = method.first_weights(problem, settings, file is not None)
+    start = checkpoints.load_for(method, problem, folder) if folder else None
+    before = start.about["model"] if start else {}
+    if "architecture" in settings.fields():
+        settings = settings.replace(
+            architecture=before.get("architecture", settings.asdict()["architecture"])
+        )
+    steps, batch_size, rate = method.effort(settings)
+    settings = settings.filled(
+        steps=steps,
+        batch_size=batch_size,
+        learning_rate=rate * (method.fine_tuning if start else 1),
     )
-    _check_out(Path(out))
+    batches = method.batches(problem, settings, functools.partial(data.batches, file, settings))
+    config = method.configure(problem, settings, batches.validation, before or None)
+    config |= {
+        "system": request.system.name,
+        "method": method.name,
+        "files": [*before.get("files", ()), run["channels"]],
+    }
+    with blaming(entry):
+        model = (
+            start.model
+            if start
+            else method.networks(config, nnx.Rngs(Stream.WEIGHTS.key(settings.seed)))
+        )
+    stages = [
+        stage
+        for stage in method.stages(problem, settings, config, start is None)
+        if stage.steps > 0
+    ]
+    return Task(
+        method,
+        model,
+        stages,
+        batches,
+        settings,
+        json.loads(json.dumps({"model": config, "run": run})),
+    )
 
-    start = checkpoints.load_checkpoint(training.checkpoint) if training.checkpoint else None
-    system = importlib.import_module(f"cranjax.training.{scenario.system}")
-    task = system.make_task(method, scenario, training, file, start)
-    run = {"method": method, "channels": file and file.survey.digest}
-    fit(task, training, run | scenario.asdict() | training.asdict(), out, watch)
-    mesh.wait_for_all()  # the writer may still be replacing the last save
-    return checkpoints.load_checkpoint(out)
 
-
-def _check_out(out: Path) -> None:
-    """Orbax takes every numbered folder for its own, and deletes old ones."""
-    strangers = [path for path in out.glob("*") if path.name.isdecimal()]
-    if out.is_file() or (strangers and not (out / str(checkpoints.latest(out)) / "about").exists()):
-        raise InputError(f"{out} holds something other than a checkpoint; choose another --out")
+def _hold(lock: filelock.BaseFileLock, held: contextlib.ExitStack) -> None:
+    with contextlib.suppress(filelock.Timeout):
+        held.enter_context(lock if mesh.is_writer() else contextlib.nullcontext())
+    if mesh.anywhere(mesh.is_writer() and not lock.is_locked):
+        raise InputError("another run is training into this --out; wait for it, or choose another")

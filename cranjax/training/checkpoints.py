@@ -10,11 +10,12 @@ Arrays are saved from and restored to the host, so the devices that wrote them d
 
 import contextlib
 import hashlib
-import importlib
+import itertools
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -23,43 +24,68 @@ from flax import nnx
 from jaxtyping import PyTree
 
 from cranjax.core import mesh
-from cranjax.settings.options import InputError, choose
+from cranjax.core.algorithm import Checkpoint, Config, Learned
+from cranjax.core.entries import Entry
+from cranjax.core.loading import load
+from cranjax.core.problem import Problem
+from cranjax.errors import InputError
+from cranjax.systems import SYSTEMS
 
-FORMAT_VERSION = 1
-PRETRAINED = Path(__file__).parents[1] / "pretrained"
+FORMAT_VERSION = 2
+SCRATCH = ".cranjax-saving"  # where Orbax writes, since it deletes numbered folders as it likes
 
+Folder = str | os.PathLike
 Arrays = dict[str, np.ndarray]
 
 
-class Checkpoint(NamedTuple):
-    """A trained model with its configuration."""
-
-    model: nnx.Module
-    about: dict[str, Any]
-
-
-def load_checkpoint(folder: str | os.PathLike) -> Checkpoint:
-    """The best model that the training run in `folder` has found."""
+def load_checkpoint(folder: Folder, method: Any = None) -> Checkpoint:
+    """The best model that training has found. For a network of your own, give its class too."""
     about, arrays = read(folder, "weights")
-    with _blame(folder):
-        system = choose("system", about["model"]["system"], ("fronthaul", "feedback"))
-        build = importlib.import_module(f"cranjax.training.{system}").build_model
-        graph, shapes = nnx.split(nnx.eval_shape(lambda: build(about["model"], nnx.Rngs(0))))
-        return Checkpoint(nnx.merge(graph, restore(shapes, arrays["weights"])), about)
+    system, name = SYSTEMS[about["model"]["system"]], about["model"]["method"]
+    if method is None and name not in system.methods:
+        raise InputError(f"{folder} holds your own {name}; give its class as the second argument")
+    learned: Any = load(Entry(name, method or name, {}), system)
+    return _rebuilt(learned, about["model"], about, arrays["weights"], folder)
 
 
-def latest(folder: str | os.PathLike) -> int | None:
-    """The number of the last complete save. Orbax gives a save its number only when it is whole."""
-    saves = Path(folder).glob("*") if Path(folder).is_dir() else ()
-    return max((int(save.name) for save in saves if save.name.isdecimal()), default=None)
+def load_for(learned: Learned, problem: Problem, folder: Folder | None) -> Checkpoint:
+    """The model in `folder`, or else the shipped one, if it suits this method and problem."""
+    about, arrays = read(folder or learned.shipped(problem), "weights")
+    config = about["model"]
+    if config["system"] != problem.system.name or config["method"] not in (
+        learned.name,
+        *learned.reads,
+    ):
+        raise InputError(
+            f"{folder} holds a model for {config['method']}, not {learned.name}; give each method "
+            "its own, as in --methods=NAME:checkpoint=DIR"
+        )
+    config = learned.fitted(problem, config, str(folder or "the package"))
+    return _rebuilt(learned, config, about, arrays["weights"], folder)
 
 
-def read(folder: str | os.PathLike, *groups: str) -> tuple[dict[str, Any], dict[str, Arrays]]:
+def _rebuilt(
+    learned: Learned, config: Config, about: Config, arrays: Arrays, folder: Any
+) -> Checkpoint:
+    model = nnx.eval_shape(lambda: learned.networks(config, nnx.Rngs(0)))
+    graph, shapes = nnx.split(model)
+    with _blame(folder, f"does not fit {learned.name} at these sizes"):
+        return Checkpoint(nnx.merge(graph, restore(shapes, arrays)), about)
+
+
+def latest(folder: Folder) -> int | None:
+    """The number of the last save. Users' own numbered folders are not saves."""
+    steps = ocp.utils.checkpoint_steps(Path(folder).resolve()) if Path(folder).is_dir() else []
+    return max(
+        (n for n in steps if Path(folder, str(n), "_CHECKPOINT_METADATA").exists()), default=None
+    )
+
+
+def read(folder: Folder, *groups: str) -> tuple[Config, dict[str, Arrays]]:
     """The last save's `about`, and those of the named groups of arrays that it has."""
-    number = latest(folder)
-    if number is None:
+    if (number := latest(folder)) is None:
         raise InputError(f"{folder} holds no checkpoint; give the --out of a `cranjax train`")
-    with _blame(folder), _manager(folder) as manager:
+    with _blame(folder, "is damaged"), _manager(folder) as manager:
         about = manager.restore(number, args=ocp.args.Composite(about=ocp.args.JsonRestore()))[
             "about"
         ]
@@ -72,26 +98,42 @@ def read(folder: str | os.PathLike, *groups: str) -> tuple[dict[str, Any], dict[
         arrays = dict(manager.restore(number, args=ocp.args.Composite(**wanted)).items())
         if any(_digest(arrays[name]) != about["digests"][name] for name in wanted):
             raise ValueError("its arrays have changed since they were saved")
+        if about["format_version"] == 1:
+            run = about["run"]
+            about["model"] |= {
+                "method": run["method"],
+                "rounds": run.get("rounds"),
+                "files": [run["channels"]],
+            }
+            if run["channels"]:  # it was rewritten to suit the file's sizes
+                del run["power_dbm"]
     return about, arrays
 
 
-def write(folder: str | os.PathLike, about: dict[str, Any], **groups: PyTree) -> None:
+def write(folder: Folder, about: Config, **groups: PyTree) -> None:
     """Adds a save and then removes the one before, so that a whole one is always there."""
     arrays = {name: _flatten(mesh.gather(tree)) for name, tree in groups.items()}
     if not mesh.is_writer():
         return
-    digests = {name: _digest(group) for name, group in arrays.items()}
     items: dict[str, Any] = {name: ocp.args.PyTreeSave(group) for name, group in arrays.items()}
-    about = {"format_version": FORMAT_VERSION, **about, "digests": digests}
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    with _manager(folder, max_to_keep=1, cleanup_tmp_directories=True) as manager:
-        saved = ocp.args.Composite(about=ocp.args.JsonSave(about), **items)
-        try:
-            manager.save((latest(folder) or 0) + 1, args=saved)
-        except ValueError as error:  # how the storage layer reports a full disk
-            raise OSError(
-                f"cannot save in {folder} ({_brief(error)}); its last save stands"
-            ) from error
+    about = {
+        "format_version": FORMAT_VERSION,
+        **about,
+        "digests": {k: _digest(v) for k, v in arrays.items()},
+    }
+    scratch, before = Path(folder, SCRATCH).resolve(), latest(folder)
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir()
+    try:
+        with _manager(scratch) as manager:
+            manager.save(0, args=ocp.args.Composite(about=ocp.args.JsonSave(about), **items))
+    except ValueError as error:  # how the storage layer reports a full disk
+        raise OSError(f"cannot save in {folder} ({_brief(error)}); its last save stands") from error
+    paths = (Path(folder, str(number)) for number in itertools.count((before or 0) + 1))
+    (scratch / "0").rename(next(path for path in paths if not os.path.lexists(path)))
+    if before is not None:
+        Path(folder, str(before)).rename(scratch / "old")
+    shutil.rmtree(scratch)
 
 
 def restore(like: PyTree, arrays: Arrays) -> PyTree:
@@ -115,23 +157,22 @@ def _name(path: Any) -> str:
 
 
 def _digest(arrays: Arrays) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(arrays):
-        digest.update(np.asarray(arrays[name]).tobytes())
-    return digest.hexdigest()
+    return hashlib.sha256(
+        b"".join(np.asarray(arrays[k]).tobytes() for k in sorted(arrays))
+    ).hexdigest()
 
 
-def _manager(folder: str | os.PathLike, **options: Any) -> Any:
+def _manager(folder: Folder) -> Any:
     me = jax.process_index()  # each process reads alone, and one writes alone
     alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
-    settings = ocp.CheckpointManagerOptions(
-        create=False, enable_async_checkpointing=False, multiprocessing_options=alone, **options
+    options = ocp.CheckpointManagerOptions(
+        create=False, enable_async_checkpointing=False, multiprocessing_options=alone
     )
-    return ocp.CheckpointManager(Path(folder).resolve(), options=settings)
+    return ocp.CheckpointManager(Path(folder).resolve(), options=options)
 
 
 @contextlib.contextmanager
-def _blame(folder: str | os.PathLike) -> Iterator[None]:
+def _blame(folder: Folder, fault: str) -> Iterator[None]:
     """Orbax and its storage layers raise many kinds of error for a damaged file."""
     try:
         yield
@@ -139,7 +180,7 @@ def _blame(folder: str | os.PathLike) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"the checkpoint in {folder} is damaged ({_brief(error)}); restore it or train again"
+            f"the checkpoint in {folder} {fault} ({_brief(error)}); restore it or train again"
         ) from error
 
 

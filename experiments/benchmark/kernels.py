@@ -11,14 +11,14 @@ from typing import Any
 import jax
 import numpy as np
 import torch
+from cranjax.core.host import keeping_memory
+from cranjax.training.fronthaul import make_task
 from flax import nnx
 
 import cranjax as cj
-from cranjax.core.host import keeping_memory
 from cranjax.core.mlp import MLP
+from cranjax.core.settings import FronthaulTraining
 from cranjax.fronthaul.networks.paper import HIDDEN_WIDTHS
-from cranjax.settings.runs import FronthaulTraining
-from cranjax.training.fronthaul import make_task
 from cranjax.training.loop import OPTIMISER, compile_stage
 from experiments.benchmark import torch_baseline
 

@@ -6,8 +6,8 @@ import pytest
 import scipy.io
 
 import cranjax as cj
-from cranjax.channels.admission import open_channels
-from cranjax.settings.requests import EvaluationRequest
+from cranjax.files.admission import open_problem
+from cranjax.requests import Request
 from tests import plain
 
 H, GAIN = plain.drawn(plain.small(), 3)
@@ -15,7 +15,7 @@ H, GAIN = plain.drawn(plain.small(), 3)
 
 def read(path, **settings):
     settings = {"cluster_size": 1, "dims": 1} | settings
-    file = open_channels(path, EvaluationRequest.of("m32-uplink", None, settings, True))[1]
+    file = open_problem(path, Request("m32-uplink", None, settings, True))[1]
     return file.read(np.arange(file.draws))
 
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import cranjax as cj
-from cranjax.channels.estimation import mmse_estimate
-from cranjax.channels.layout import in_hexagon, torus, wrapped
+from cranjax.fronthaul.channels.estimation import mmse_estimate
+from cranjax.fronthaul.channels.layout import in_hexagon, torus, wrapped
 from tests import plain
 
 KEY = jax.random.key(0)
@@ -65,7 +65,7 @@ def test_fading_has_unit_power(changes, kurtosis):
 
 @pytest.mark.parametrize("spread", [0, 1, 4, 5, 15, 180])
 def test_local_scattering_has_the_right_correlation(spread):
-    from cranjax.channels.cran import _fading
+    from cranjax.fronthaul.channels.propagation import _fading
 
     bearings, scenario = (
         np.array([0.3, 1.5, -2.6], np.float32),

@@ -1,14 +1,21 @@
 import csv
 import json
+import os
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.io
 
 import cranjax as cj
+from cranjax.cli import flags, runtime
+from cranjax.core.entries import Entry
+from cranjax.core.loading import load
+from cranjax.systems import SYSTEMS
 from tests import plain
 
 SMALL = [*plain.SMALL_FLAGS, "--field=real", "--draws=8"]
@@ -46,14 +53,14 @@ def test_evaluate_from_a_flag_file_and_again_from_its_report(cli):
 
 @pytest.mark.parametrize("name", ["h.npz", "h.mat"])
 def test_generated_channels_give_the_same_result(cli, name):
-    flags = [
+    words = [
         "--scenario=m8-downlink",
         "--rrhs=7",
         "--cluster_size=6",
         "--pilot_snr_db=5",
         "--seed=2",
     ]
-    status, output, _ = cli("generate", *flags, "--draws=8", f"--out={name}")
+    status, output, _ = cli("generate", *words, "--draws=8", f"--out={name}")
     assert status == 0 and "exists" in cli("generate", f"--out={name}")[2]
     suggested = shlex.split(output.splitlines()[-1].partition("cranjax ")[2])
     output = cli(*suggested, "--methods=local-mmse", "--out=file")[1]
@@ -94,7 +101,16 @@ def test_sweep_and_plot(cli):
         ("evalute", "did you mean evaluate"),
         ("evaluate --methods=evd,skech", "did you mean sketch"),
         ("evaluate --methods=evd,evd", "two methods are called 'evd'"),
-        ("evaluate --methods=sketch:rows=3", "unknown setting 'rows'"),
+        ("evaluate --methods=sketch:rows=3", "--rows does not apply to the method sketch"),
+        ("evaluate --methods=sketch:network_gains=false", "--network_gains does not apply"),
+        ("evaluate --methods=global:sketch_rows=4", "--sketch_rows does not apply"),
+        ("evaluate --methods=x=evd,x.entries=evd", "names a saved array"),
+        ("evaluate --out=gs://bucket/run", "is remote"),
+        ("train --out=s3://bucket/run", "is remote"),
+        ("generate --out=gs://bucket/h.npz", "is remote"),
+        ("sweep --methods=evd --over=rounds --values=1,2", "none of these methods reads"),
+        ("train --method=local-dnn --rounds=2 --out=x", "does not apply to training local-dnn"),
+        ("train --batch_size=65536 --antennas=1024 --out=x", "smaller --batch_size"),
         ("evaluate --methods=gone.py:f", "no file gone.py"),
         ("evaluate --methods=", "nothing to compare"),
         ("evaluate --scenario=m16-uplink", "choose from m8-uplink"),
@@ -119,7 +135,7 @@ def test_sweep_and_plot(cli):
         ("sweep --over=bits", "--values"),
         ("sweep --methods=evd --over=cluster_size --values=5,50", "--cluster_size=50"),
         ("train --method=meta-gru", "--out"),
-        ("train --method=evd --out=x", "unknown learned method"),
+        ("train --method=evd --out=x", "has no weights to train"),
         ("generate --out=h.npy", ".npz or .mat"),
         ("plot gone", "no results.json"),
     ],
@@ -132,9 +148,72 @@ def test_mistakes_get_one_sentence(cli, tmp_path, line, message):
 
 @pytest.mark.parametrize(
     "words",
-    [["--help"], ["train", "--help"], ["evaluate", "--bits=99"], ["evaluate", "--methods=x"]],
+    [
+        ["--help"],
+        ["train", "--help"],
+        ["evaluate", "--bits=99"],
+        ["evaluate", "--methods=x"],
+        ["evaluate", "--rounds=x"],
+    ],
 )
 def test_help_and_flag_errors_do_not_load_jax(words):
     script = f"import sys, cranjax.cli.main as m; m.run({words}); print('jax' in sys.modules)"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.endswith("False\n") and "cranjax" in result.stdout + result.stderr
+
+
+def test_help_lists_every_option_that_the_methods_have():
+    for name, training in (("evaluate", False), ("train", True)):
+        text = flags.manual(name)
+        for system in SYSTEMS.values():
+            methods = [load(Entry(m, m, {}), system) for m in system.methods]
+            kinds = [m.Training for m in methods if hasattr(m, "Training")] if training else methods
+            assert all(f"--{option} " in text for kind in kinds for option in kind.fields())
+
+
+def test_overwrite_spares_inputs_and_other_peoples_files(cli):
+    Path("out").mkdir()
+    scipy.io.savemat("out/designs.mat", {"mine": np.ones((8, 7, 2, 8))})
+    before = Path("out/designs.mat").read_bytes()
+    run = ["evaluate", *SMALL, "--methods=evd", "--out=out", "--overwrite"]
+    assert "not as cranjax wrote it" in cli(*run, "--mat")[2]
+    assert cli(*run, "--designs=out/designs.mat")[0] == cli(*run)[0] == 0
+    assert Path("out/designs.mat").read_bytes() == before
+    assert "is an input" in cli(*run, "--designs=out/designs.npz")[2]
+    with pytest.raises(cj.InputError, match="is an input"):
+        scored = cj.evaluate(plain.small(field="real"), designs="out/designs.npz", draws=8)
+        cj.save(scored, "out", overwrite=True)
+    Path("out/table.tex").write_text("edited for a paper")
+    assert "table.tex is not as cranjax wrote it" in cli(*run)[2]
+
+
+def test_a_new_sweep_replaces_the_old_points_and_different_sweeps_are_not_joined(cli):
+    sweep = ["sweep", *SMALL, "--methods=evd", "--over=bits"]
+    assert cli(*sweep, "--values=4,6", "--out=s")[0] == 0
+    Path("s/bits=4/notes.txt").write_text("mine")
+    shutil.copytree("s/bits=6", "kept")
+    assert "--overwrite" in cli(*sweep, "--values=8", "--out=s")[2]
+    assert cli(*sweep, "--values=8", "--gap_db=0", "--out=s", "--overwrite")[0] == 0
+    assert [str(p) for p in Path("s").glob("*/results.json")] == ["s/bits=8/results.json"]
+    assert os.listdir("s/bits=4") == ["notes.txt"] and not Path("s/bits=6").exists()
+    assert cli("plot", "s", "kept", "--out=both")[0] == 0 and not Path("both/sweep.csv").exists()
+
+
+def test_the_cache_keeps_what_was_used_last(tmp_path):
+    (tmp_path / "node").mkdir()
+    for age in range(5):
+        (file := tmp_path / "node" / f"{age}-cache").write_bytes(bytes(100))
+        os.utime(file, (1000 - age, 0))
+    runtime.trim(tmp_path, 250)
+    assert sorted(os.listdir(tmp_path / "node")) == ["0-cache", "1-cache"]
+
+
+@pytest.mark.parametrize(
+    "address, gpus, expected",
+    [("127.0.0.1:99", "3", ["127.0.0.1:99", [0]]), ("node7:99", "0,1", [None, None])],
+)
+def test_a_job_binds_to_loopback_if_told_and_takes_the_one_gpu_it_sees(
+    monkeypatch, address, gpus, expected
+):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
+    assert list(runtime.joining(flags.Own(coordinator=address)).values()) == expected

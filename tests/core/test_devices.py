@@ -1,22 +1,17 @@
 """Many devices and processes give one device's results, and the code lowers for accelerators."""
 
 import re
+import signal
 import socket
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
 
 import cranjax as cj
-from cranjax.channels.source import in_noise_units
-from cranjax.evaluation import catalogue
-from cranjax.evaluation.system import Context
-from cranjax.fronthaul.draws import prepare, run
-from cranjax.settings.fronthaul import MethodSettings
-from cranjax.settings.runs import FronthaulTraining
-from cranjax.training import checkpoints, fronthaul, loop
+from cranjax.requests import Request
+from cranjax.training import api, checkpoints, loop
 from tests import plain
 
 TINY = {"rrhs": 3, "antennas": 4, "cluster_size": 3, "field": "real"}
@@ -28,14 +23,25 @@ MENDED |= {"methods": "evd", "draws": 31, "field": "real", "height_m": 10.0, "po
 TRAIN = TINY | {"method": "local-dnn", "steps": 10, "batch_size": 4, "validation_draws": 8}
 
 
+def two_processes():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        job = [f"--coordinator=127.0.0.1:{free.getsockname()[1]}", "--processes=2"]
+    return [[*job, f"--process={number}"] for number in range(2)]
+
+
+def flags(settings):
+    return [*(f"--{name}={value}" for name, value in settings.items()), "--out=out"]
+
+
 def spread(launch, way, command, settings):
-    words = [command, *(f"--{name}={value}" for name, value in settings.items()), "--out=out"]
     if way == "devices":
-        processes = [launch(*words, JAX_NUM_CPU_DEVICES="4")]
-    else:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            words += [f"--coordinator=127.0.0.1:{free.getsockname()[1]}", "--processes=2"]
-        processes = [launch(*words, f"--process={number}") for number in range(2)]
+        processes = [launch(command, *flags(settings), JAX_NUM_CPU_DEVICES="4")]
+    else:  # one finds every first call short enough to time again, and the other none
+        setup = "import cranjax.core.stopwatch as s; s.SHORT_SECONDS = {}".format
+        processes = [
+            launch(command, *flags(settings), *own, setup=setup(seconds))
+            for own, seconds in zip(two_processes(), (1e9, 0), strict=True)
+        ]
     outputs = [process.communicate(timeout=300) for process in processes]
     assert all(process.returncode == 0 for process in processes), outputs
     assert sum("cranjax evaluate" in out or "Saved in" in out for out, _ in outputs) == 1
@@ -63,6 +69,16 @@ def test_training(launch, tmp_path, way):
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
+def test_sigterm_ends_a_distributed_run(launch):
+    processes = [
+        launch("evaluate", *flags(MENDED | {"draws": 10**7}), *own) for own in two_processes()
+    ]
+    assert "10000000 draws" in processes[0].stdout.readline()
+    for process in processes:
+        process.terminate()
+    assert processes[0].wait(120) == -signal.SIGTERM and processes[1].wait(120) != 0
+
+
 def lowered(function, *args):
     return jax.export.export(jax.jit(function), platforms=["cuda", "tpu"])(*args).mlir_module()
 
@@ -72,40 +88,36 @@ def test_signal_maths_lowers_at_full_precision(name):
     scenario = plain.small(
         "downlink", cluster_size=2 if name == "evd" else 6, bits=8, rrh_power_dbm=30
     )
-    method = catalogue.protocol(
-        name, MethodSettings(sketch_rows=4), Context(scenario, (7, 8, 14), None)
-    )[0]
+    method = plain.method(scenario, name, sketch_rows=4)
+    drops = plain.drops(scenario, plain.drawn(scenario, 1))
 
-    def design_and_gradient(channels):
-        draws = prepare(jax.random.key(0)[None], channels, scenario)
-        w = run(method, draws).designs[-1]
+    def design_and_gradient(blocks):
+        w = drops.problem.drive(method, blocks).steps[-1].design
         return [
-            cj.ascent_w(w, draws.h, draws.clusters, link=link, snr=1.0)
+            cj.ascent_w(w, blocks.h, blocks.clusters, link=link, snr=1.0)
             for link in ("uplink", "downlink")
         ]
 
-    module = lowered(design_and_gradient, in_noise_units(plain.drawn(scenario, 1), scenario.snr))
+    module = lowered(design_and_gradient, *drops.slots)
     products = re.findall(r"stablehlo\.dot_general.*", module)
     assert products and all("HIGHEST" in product for product in products)
 
 
 @pytest.mark.parametrize("architecture", ["compact", "paper"])
 def test_the_training_step_lowers(architecture):
-    settings = FronthaulTraining(
-        architecture=architecture, batch_size=2, validation_draws=2, rounds=2
+    settings = TINY | {
+        "architecture": architecture,
+        "batch_size": 2,
+        "validation_draws": 2,
+        "rounds": 2,
+    }
+    task = api.prepare(Request("m32-downlink", None, settings, False, training=True), None)
+    stepper = loop.Stepper(task, task.stages[-1])
+    leaves, tree = jax.tree.flatten(
+        (stepper.start(nnx.state(task.model)), task.batches.training(0))
     )
-    task = fronthaul.make_task(
-        "meta-gru", cj.scenario("m32-downlink", **TINY), settings, None, None
-    )
-    graph, weights = nnx.split(task.model)
-    stage = task.stages[-1]
-    state = (weights, loop.OPTIMISER.init(nnx.filter_state(weights, stage.trainable)))
-    advance = loop.compile_stage(graph, stage, [])[0]
-    leaves, tree = jax.tree.flatten((state, task.batch(0)))
 
     def step(*leaves):
-        return jax.tree.leaves(
-            advance(*tree.unflatten(leaves), jax.random.key(0), 0, 0.0, jnp.float32(1e-3))
-        )
+        return jax.tree.leaves(stepper.advance(*tree.unflatten(leaves), 0, 0, 1.0))
 
     assert "HIGHEST" in lowered(step, *leaves)

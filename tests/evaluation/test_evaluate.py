@@ -4,9 +4,11 @@ import pytest
 from scipy import stats
 
 import cranjax as cj
+from cranjax.core.tuning import best_step_size
 from cranjax.evaluation import chunks
 from cranjax.evaluation.results import estimate
-from cranjax.evaluation.tuning import best_step_size
+from cranjax.reporting import charts
+from cranjax.reporting.rows import rows_of
 from tests import plain
 
 SCENARIO = plain.small(field="real")
@@ -23,18 +25,82 @@ def test_interval_is_students():
 def test_chunking_changes_no_draw(monkeypatch):
     whole = cj.evaluate(SCENARIO, "evd", draws=19, pilot_snr_db=5)
     monkeypatch.setattr(chunks, "CPU_ENTRIES", 10_000)
-    assert chunks.chunk_size(1232, 19) == 8
+    assert chunks.chunk_size(plain.problem(SCENARIO), 19) == 8
     parts = cj.evaluate(SCENARIO, "evd", draws=19, pilot_snr_db=5)
     np.testing.assert_allclose(parts.rates["evd"], whole.rates["evd"], atol=1e-3)
 
 
 def test_step_sizes_are_tuned_without_the_test_draws():
+    """Two files with the same gains get the same step, though their best steps are far apart."""
     assert best_step_size(lambda step: -abs(np.log(step / 0.0123))) == pytest.approx(
         0.0123, rel=0.08
     )
-    methods = "gd,half=gd:step_size=0.001,huge=gd:step_size=1"
-    results = cj.evaluate(SCENARIO, methods, draws=8, start="local-mmse", rounds=2)
-    assert results.mean("gd").mean > max(results.mean("half").mean, results.mean("huge").mean)
+    h, gain = plain.drawn(SCENARIO, 8)
+    methods, settings = (
+        "gd,tiny=gd:step_size=0.001,huge=gd:step_size=1",
+        {"start": "local-mmse", "rounds": 2},
+    )
+    alike = h[:, :, :1] + 0.02 * h
+    runs = [
+        cj.evaluate(SCENARIO, methods, channels=cj.Channels(x, gain), **settings)
+        for x in (h, alike)
+    ]
+    assert len({run.methods["gd"]["settings"]["step_size"] for run in runs}) == 1
+    assert runs[0].mean("gd").mean > max(runs[0].mean("tiny").mean, runs[0].mean("huge").mean)
+
+
+def test_tuning_sees_other_draws_than_the_test():
+    class Spy(cj.Algorithm):
+        def tuned(self, problem, validation):
+            seen.extend(validation.map(lambda drops: np.asarray(drops.slots[0].h)))
+            return self
+
+        def build(self, problem):
+            return plain.method(SCENARIO, "evd")
+
+        def run(self, drops, **options):
+            seen.append(np.asarray(drops.slots[0].h))
+            return super().run(drops, **options)
+
+    seen = []
+    cj.evaluate(SCENARIO, [Spy], draws=8)
+    assert len(np.unique(np.concatenate(seen)[:, 0, 0, 0])) == 32 + 8
+
+
+def test_a_common_flag_reaches_the_methods_that_read_it():
+    results = cj.evaluate(SCENARIO, "evd,local-mmse", draws=8, regulariser=5, rounds=2)
+    assert [f["settings"] for f in results.methods.values()] == [{}, {"regulariser": 5}]
+    assert results.about["unread"] == ["rounds"]
+
+
+def test_a_file_sets_the_sizes_and_leaves_the_scenario_alone(tmp_path):
+    h = plain.drawn(SCENARIO, 8).h[..., :11]
+    results = cj.evaluate("m32-downlink", "evd", channels=h, cluster_size=6)
+    assert results.about["sizes"] == {"rrh": 7, "antenna": 8, "user": 11}
+    assert results.about["settings"]["power_dbm"] == 42.8
+    cj.save(results, tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert "instantaneous channel" in page and "--gap_db" in page
+    assert "users_per_cell" not in page and "site_distance_m" not in page
+
+
+@pytest.mark.parametrize(
+    "antennas, users, dims, size, snr_db",
+    [(1024, 4, 4, 8, 59.9), (128, 3, 2, 16, 50), (4, 200, 2, 3, 59)],
+)
+def test_array_gain_counts_in_the_choice_of_precision(antennas, users, dims, size, snr_db):
+    rng = np.random.default_rng(antennas)
+    gain = 10 ** (-0.3 * rng.random((2, 16, users)))
+    h = np.sqrt(gain)[:, :, None] * plain.gaussian(rng, (2, 16, antennas, users), "real")
+    h[1, ..., 1] = h[1, ..., 0]
+    scenario = cj.scenario("m8-downlink", snr_db=snr_db, dims=dims, cluster_size=size)
+    results = cj.evaluate(scenario, [first_users], channels=cj.Channels(h, gain))
+    exact = plain.rescore(results.designs["first_users"], cj.Channels(h, gain), scenario)
+    np.testing.assert_allclose(results.user_rates("first_users"), exact, atol=0.05)
+
+
+def first_users(local, dims):
+    return local.h[:, -dims:].T
 
 
 def test_own_functions_and_designs_join_the_comparison():
@@ -102,14 +168,20 @@ def test_a_sweep_loads_its_file_once(tmp_path, monkeypatch):
 
 def test_frontier_names_the_best_within_a_budget(tmp_path):
     scenario = plain.small(field="real", rrhs=3, cluster_size=3, antennas=4)
-    results = cj.frontier(scenario, budget=22, draws=4, step_size=0.01, central_steps=10)
+    settings = {"budget": 22, "draws": 4, "step_size": 0.01, "central_steps": 10, "bits": 12}
+    results = cj.frontier(scenario, **settings)
     assert results.about["best"] == "sketch L=3"
     assert results.methods["sketch L=3"]["overhead_entries"] == 21
     cj.save(results, tmp_path)
-    assert (
-        "Best within 22 entries: --methods=sketch --sketch_rows=3"
-        in (tmp_path / "report.html").read_text()
-    )
+    page = (tmp_path / "report.html").read_text()
+    assert "Best within 22 entries: --methods=sketch --central_steps=10 --sketch_rows=3" in page
     assert all(
         (tmp_path / f"{name}.pdf").exists() for name in ("signalling", "round_trips", "compute")
     )
+
+    tight = cj.frontier(scenario, **settings, coherence_symbols=20, fronthaul_gbps=0.7)
+    assert tight.methods[tight.about["best"]]["overhead_entries"] == 12
+    plotted = {s.label: s.y for s in charts.trade_offs(rows_of(tight))[0].series}
+    assert plotted["global"] == [0] and plotted["evd"] == [
+        pytest.approx(tight.methods["evd"]["net_rate"])
+    ]

@@ -3,9 +3,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from cranjax.feedback.bits import LevelScale, pack, unpack
-from cranjax.feedback.rvq import rvq, rvq_error
-from cranjax.feedback.tree_code import TreeCode
+from cranjax.feedback.codes.bits import LevelScale, pack, unpack
+from cranjax.feedback.codes.rvq import rvq, rvq_error
+from cranjax.feedback.codes.tree_code import TreeCode
 from tests.feedback.reference import rayleigh
 
 

@@ -4,11 +4,12 @@ import pytest
 from flax import nnx
 
 import cranjax as cj
-from cranjax.feedback.learned.autoencoder import from_features, straight_through, to_features
-from cranjax.feedback.learned.gcn import LAYERS, Unfolding
-from cranjax.feedback.learned.teacher import teacher_outputs
-from cranjax.settings.feedback import FeedbackTraining
-from cranjax.training import feedback
+from cranjax.feedback.codes.bits import straight_through
+from cranjax.feedback.methods.autoencoder import from_features, to_features
+from cranjax.feedback.methods.gcn import LAYERS, Unfolding
+from cranjax.feedback.methods.teacher import teacher_outputs
+from cranjax.requests import Request
+from cranjax.training.api import prepare
 from tests.feedback.reference import rayleigh
 
 SMALL = cj.scenario("nine-cell", cells=2, users_per_cell=2, antennas=4, feedback_bits=10)
@@ -54,23 +55,52 @@ def test_training_raises_the_rate_and_evaluation_reads_the_checkpoint(tmp_path):
         cj.evaluate(SMALL, "adaptive", checkpoint=tmp_path)
 
 
-@pytest.mark.parametrize("method", SMALL.learned_methods)
+def task_of(scenario, method, **settings):
+    return prepare(Request(scenario, [method], settings, False, training=True), None)
+
+
+@pytest.mark.parametrize("method", ["adaptive", "adu", "adu-vib", "data-driven", "gcn-wmmse"])
 def test_every_stage_has_a_loss_and_the_stages_share_out_the_steps(method):
-    settings = FeedbackTraining(steps=100, validation_draws=16, warm_start=method != "adaptive")
-    task = feedback.make_task(method, SMALL, settings, None, None)
+    warm = {} if method == "adaptive" else {"warm_start": True}
+    task = task_of(SMALL, method, steps=100, validation_draws=16, **warm)
     assert sum(stage.steps for stage in task.stages) == 100
     for stage in task.stages:
-        loss = nnx.eval_shape(stage.loss, task.model, task.validation[0], jax.random.key(0), 0.5)
-        assert loss.shape == ()
+        drops = task.batches.validation[0]
+        loss = nnx.eval_shape(stage.loss, task.model, drops, jax.random.key(0), 0.5)
+        assert loss.shape == nnx.eval_shape(stage.score, task.model, drops).shape == ()
         assert jax.tree.leaves(nnx.state(task.model, stage.trainable))
 
 
 def test_the_papers_networks_have_the_papers_sizes():
-    settings = FeedbackTraining(architecture="paper")
-    config = feedback._config("adu", cj.scenario("nine-cell"), settings, median=20)
-    model = nnx.eval_shape(lambda: feedback.build_model(config, nnx.Rngs(0)))
+    model = task_of(
+        "nine-cell", "adu", architecture="paper", batch_size=2, validation_draws=2
+    ).model
     widths = [
         [layer.out_features for layer in (*mlp.hidden, mlp.output)]
         for mlp in (model.encoder, model.decoder)
     ]
     assert widths == [[1024, 512, 256, 24], [512, 2048, 2048, 32]]
+
+
+class Linear(nnx.Module):
+    def __init__(self, sizes, *, rngs):
+        self.encode = nnx.Linear(2 * sizes.antennas, sizes.feedback_bits, rngs=rngs)
+        self.decode = nnx.Linear(
+            sizes.feedback_bits, sizes.antennas, param_dtype=np.complex64, rngs=rngs
+        )
+
+    def report(self, user):
+        h = user.channel()[0] / jax.numpy.linalg.norm(user.channel())
+        return self.encode(jax.numpy.concatenate([h.real, h.imag]))
+
+    def precode(self, signs):
+        return self.decode(signs)[..., None]
+
+
+def test_a_users_own_scheme_trains_through_its_bits(tmp_path):
+    trained = cj.train(SMALL, Linear, out=tmp_path, steps=150, batch_size=16, learning_rate=0.03)
+    start = task_of(SMALL, Linear).model
+    results = cj.evaluate(SMALL, {"after": trained, "before": start}, draws=64)
+    assert results.methods["after"]["overhead_bits"] == 10
+    assert results.difference("after", "before").mean > 0.5
+    assert abs(trained.model.encode.kernel[...] - start.encode.kernel[...]).max() > 0.05

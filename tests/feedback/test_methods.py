@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import cranjax as cj
-from cranjax.settings.feedback import METHODS
+from cranjax import feedback
+from tests import plain
 from tests.feedback import reference
 from tests.feedback.reference import rayleigh
 
+METHODS = tuple(feedback.METHODS)
 SCENARIO = cj.scenario("nine-cell", cells=3)
 COUNTED = ("zero-forcing", "adaptive", "adu", "adu-vib", "data-driven", "gcn-wmmse")
 BLOCKED, TWINS, SPREAD, DEAD_STATION = range(4)
@@ -51,10 +53,43 @@ def test_no_power_goes_to_a_user_who_cannot_hear_it(results, method):
     assert results.user_rates(method)[BLOCKED, 0] == 0
 
 
+@pytest.mark.parametrize("bits", [12, 48])
+@pytest.mark.parametrize("method", COUNTED)
+def test_a_station_gets_b_booleans_and_nothing_else(method, bits):
+    scenario = SCENARIO.replace(feedback_bits=bits)
+    protocol, problem = (
+        plain.method(scenario, method, median_db=20, assumed_noise_db=0),
+        plain.problem(scenario),
+    )
+    trace = jax.eval_shape(lambda users: problem.drive(protocol, users), *problem.blank().slots)
+    assert (trace.steps[0].report.shape, trace.steps[0].report.dtype) == ((1, 12, bits), bool)
+    assert trace.ledgers[0].total.bits == bits and not trace.replies
+
+
 def test_bits_are_counted_and_references_are_marked(results):
     for method, figures in results.methods.items():
         assert figures["signalling"] == ("counted" if method in COUNTED else "reference")
-        assert figures["overhead_bits"] == 24 or method in ("perfect-csi", "coordinated-wmmse")
+    sent = {method: results.methods[method]["overhead_bits"] for method in (*COUNTED, *METHODS[:2])}
+    assert sent == dict.fromkeys(COUNTED, 24) | {
+        "perfect-csi": 16 * 64,
+        "coordinated-wmmse": 3 * 16 * 64,
+    }
+
+
+@pytest.mark.parametrize("method, direction_bits", [("rvq-wmmse", 24), ("best-user", 20)])
+def test_a_reference_is_as_coarse_as_the_bits_that_it_is_charged(
+    results, h, method, direction_bits
+):
+    v, own = results.designs[method][4:, ..., 0], np.einsum("scuct->scut", h[4:, ..., 0, :])
+    protocol = plain.method(SCENARIO, method, **results.methods[method]["settings"])
+    drops = plain.drops(SCENARIO, cj.Channels(h[4:], abs(h[4:, ..., 0, 0]) ** 2))
+    sent = jax.tree.leaves(drops.problem.drive(protocol, *drops.slots).steps[0].report)[0].reshape(
+        v.shape
+    )
+    own = own if method == "best-user" else own.conj()
+    cos2 = abs((sent * own).sum(-1)) ** 2 / (abs(sent) ** 2).sum(-1) / (abs(own) ** 2).sum(-1)
+    assert 1 - cos2.mean() == pytest.approx(cj.rvq_error(direction_bits, 16), rel=0.02)
+    assert results.methods[method]["overhead_bits"] == 24
 
 
 @pytest.mark.parametrize(
@@ -113,7 +148,7 @@ def test_a_users_own_scheme_is_counted_and_held_to_the_budget():
     [
         ([strongest_antenna], {"feedback_bits": 12}, "at most 12 booleans"),
         ({"raw": cj.Scheme(cj.User.channel, lambda h: h.mT)}, {}, "at most 24 booleans"),
-        ("adu", {"feedback_bits": 30}, "cranjax train .*--method=adu .*--feedback_bits=30"),
+        ("adu", {"feedback_bits": 30}, "cranjax train --method=adu .*--feedback_bits=30"),
         ("adaptive", {"antennas": 8}, "is for --antennas=16.*cranjax train .*--antennas=8"),
         ("data-driven", {"users_per_cell": 2}, "is for --users_per_cell=4"),
         ("best-user", {"feedback_bits": 4, "level_bits": 4}, "leaves none"),

@@ -3,7 +3,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cranjax.fronthaul.assignment import REPEAT_PENALTY, assign_users
+from cranjax.fronthaul.methods.assignment import REPEAT_PENALTY, assign_users
 
 assign = jax.jit(assign_users, static_argnums=1)
 

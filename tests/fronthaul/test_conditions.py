@@ -8,15 +8,13 @@ import numpy as np
 import pytest
 
 import cranjax as cj
-from cranjax.channels.source import in_noise_units
-from cranjax.fronthaul import quantisers
-from cranjax.fronthaul.allocation import allocate
-from cranjax.fronthaul.draws import prepare
-from cranjax.fronthaul.power import fractional_power_control
-from cranjax.fronthaul.rates import plan, signal_powers
-from cranjax.fronthaul.scoring import Rules, score
-from cranjax.fronthaul.utilities import ascent, utility
-from cranjax.settings.fronthaul import OBJECTIVES, Problem
+from cranjax.fronthaul import equations
+from cranjax.fronthaul.link import quantisers
+from cranjax.fronthaul.link.allocation import allocate
+from cranjax.fronthaul.link.load import Load
+from cranjax.fronthaul.link.power import fractional_power_control
+from cranjax.fronthaul.link.utilities import Utility
+from cranjax.fronthaul.scenario import OBJECTIVES
 from tests import plain
 
 LINKS = ("uplink", "downlink")
@@ -31,22 +29,22 @@ def effective(scenario, draws=2):
     "bits, gamma, error", [(6, 3.33, 1.04e-3), (8, 3.94, 8.77e-5), (10, 4.50, 7.0e-6)]
 )
 def test_best_uniform_quantiser(bits, gamma, error):
-    step, distortion = quantisers.design("uniform", bits)
+    step, distortion = quantisers.named("uniform", bits).design(bits)
     assert step * 2 ** (bits - 1) == pytest.approx(gamma, abs=0.02)
     assert distortion == pytest.approx(error, rel=0.01)
 
 
 def test_block_floating_point_is_o_rans():
     for bits, error in {6: 3.41e-3, 9: 5.15e-5}.items():
-        assert quantisers.design("bfp", bits).distortion == pytest.approx(error, rel=0.015)
+        assert quantisers.named("bfp", bits).distortion == pytest.approx(error, rel=0.015)
     samples = np.zeros((1, 72))
     samples[0, :3], samples[0, 24:27], samples[0, 48:51] = (
         [-32, 31, -1],
         [32, 31, -1],
         [-129, 7, -9],
     )
-    step = quantisers.design("bfp", 6).step
-    values, _ = quantisers.quantise(jnp.asarray(samples * step), "bfp", jnp.array([[6]]))
+    step = (bfp := quantisers.named("bfp", 6)).design(6)[0]
+    values, _ = bfp.quantise(jnp.asarray(samples * step), jnp.array(step), jnp.array([[6]]))
     expected = [[-32, 31, -1], [32, 30, -2], [-136, 0, -16]]  # exponents 0, 1 and 3
     np.testing.assert_allclose(values.reshape(3, 24)[:, :3] / step, expected, atol=1e-3)
 
@@ -54,9 +52,10 @@ def test_block_floating_point_is_o_rans():
 @pytest.mark.parametrize("name", ["uniform", "entropy", "bfp"])
 def test_distortion_is_the_measured_error(name):
     x = jax.random.normal(jax.random.key(0), (3, 240_000))
-    values, levels = quantisers.quantise(x, name, jnp.array([[3], [5], [7]]))
-    expected = [quantisers.design(name, bits).distortion for bits in (3, 5, 7)]
-    np.testing.assert_allclose(((values - x) ** 2).mean(1), expected, rtol=0.08)
+    quantiser, bits = quantisers.named(name, 5), jnp.array([[3], [5], [7]])
+    steps, expected = quantiser.table(x.dtype)[:, bits - 1]
+    values, levels = quantiser.quantise(x, steps, bits)
+    np.testing.assert_allclose(((values - x) ** 2).mean(1), expected[:, 0], rtol=0.08)
     assert name == "entropy" or len(np.unique(levels[1])) <= 2**5
 
 
@@ -94,14 +93,9 @@ def test_predicted_rates_match_simulated_symbols(link, field, changes):
 def test_no_radio_head_exceeds_its_limit(limit):
     scenario = plain.small("downlink")
     f, clusters = (array[0] for array in effective(scenario))
-    beams = plan(
-        jnp.asarray(f * scenario.snr**0.5), clusters, Problem("downlink", bits=2, rrh_limit=limit)
-    )
-    sent = (
-        (signal_powers(beams) * (1 + quantisers.design("uniform", 2).distortion))
-        .reshape(7, 2)
-        .sum(1)
-    )
+    link = cj.Link("downlink", quantiser=quantisers.named("uniform", 2), rrh_limit=limit)
+    beams = jax.jit(link.transceiver)(f * scenario.snr**0.5, clusters)
+    sent = (beams.signal_powers() * (1 + link.quantiser.distortion)).reshape(7, 2).sum(1)
     assert sent.max() <= limit * (1 + 1e-5) and sent.sum() <= 14 * (1 + 1e-5)
     assert sent.max() > 0.9 * limit or sent.sum() > 13.99  # and no power is wasted
 
@@ -116,27 +110,52 @@ def test_allocation_keeps_the_total_and_gains(scope):
     scenario = plain.small(field="real", bits=4)
     h = plain.drawn(scenario, 1).h[0] * scenario.snr**0.5
     f, clusters = cj.effective_channel(cj.evd(h, 2), h), plain.clusters((h**2).sum(1), 6)
-    bits = jax.jit(allocate, static_argnums=(2, 3))(f, clusters, scenario.problem, scope)
+    allocated = jax.jit(lambda most: allocate(f, clusters, cj.Link.of(scenario), scope, most)[0])
+    bits = allocated(32)
+    for gbps, most in ((0.1, 8), (0.16, 8), (0.185, 9)):  # a bit is 0.02 Gbit/s
+        assert Load.of(scenario.replace(fronthaul_gbps=gbps), "real", 28 * 32).most_bits == most
+        assert allocated(most).sum(1).max() <= most and allocated(most).sum() == 4 * 14
+    assert scope == "dims" or bits.sum(1).max() > 9
     assert bits.sum() == 4 * 14 and bits.min() >= 1 and (scope == "dims" or (bits != 4).any())
     assert scope == "rrhs" or (bits.sum(1) == 8).all()
     equal, moved = cj.sweep(
         scenario, "evd", over="bit_allocation", values=["equal", scope], draws=8
     )
     assert moved.mean("evd").mean > equal.mean("evd").mean
+    full = cj.evaluate(scenario, "evd", bit_allocation=scope, fronthaul_gbps=0.165, draws=8)
+    assert scope == "dims" or full.methods["evd"]["net_rate"] < moved.mean("evd").mean - 0.01
     assert moved.methods["evd"]["overhead_entries"] == equal.methods["evd"]["overhead_entries"] + 2
 
 
 @pytest.mark.parametrize("link", LINKS)
 def test_beams_come_from_the_estimate_and_rates_from_the_truth(link):
     scenario = plain.small(link, pilot_snr_db=0.0, pilots=7)
-    channels = in_noise_units(plain.drawn(scenario, 1), scenario.snr)
-    draws = prepare(jax.random.key(0)[None], channels, scenario)
-    w, floor = cj.evd(draws.estimate, 2), np.asarray(draws.floor[0], float)
-    known = np.asarray(w @ draws.estimate, complex)[0] * np.sqrt(floor)[:, None, None]
+    drops = plain.drops(scenario, plain.drawn(scenario, 1))
+    (blocks,), outcome = drops.slots, drops.run(plain.method(scenario, "evd"))
+    w, floor = outcome.design, np.asarray(blocks.floor[0], float)
+    known = np.asarray(w @ blocks.estimate, complex)[0] * np.sqrt(floor)
     exact = plain.rates(
-        (w @ draws.h)[0], draws.clusters[0], link, 1, scenario.gap, known, floor.repeat(2)
+        (w @ blocks.h)[0], blocks.clusters[0], link, 1, scenario.gap, known, floor.repeat(2)
     )
-    np.testing.assert_allclose(score(w, draws, None, Rules.of(scenario))[0], exact, atol=2e-3)
+    np.testing.assert_allclose(outcome.rates[0][0], exact, atol=2e-3)
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_quantised_rates_are_equations_31_and_34(link):
+    scenario = plain.small(link, bits=5, quantiser="paper", gap_db=0)
+    h, gain = (array[0] for array in plain.drawn(scenario, 1))
+    w, clusters, p = np.asarray(cj.evd(h, 2), complex), plain.clusters(gain, 6), scenario.snr
+    f = equations.effective_channel(w, h)
+    if link == "uplink":
+        d = equations.quantisation_noise(p * (abs(f) ** 2).sum(1) + 1, 5)
+        sinr = equations.uplink_sinr(f, plain.beams(w @ h, clusters, 1 + d, p), p, d)
+    else:  # the quantiser's noise comes out of the same power
+        c, p = plain.beams(w @ h, clusters, None, p), p / (1 + equations.quantisation_noise(1, 5))
+        sinr = equations.downlink_sinr(
+            f, c, p, equations.quantisation_noise(p * (abs(c) ** 2).sum(1), 5)
+        )
+    ours = jax.jit(cj.Link.rates)(cj.Link.of(scenario), w @ h * scenario.snr**0.5, clusters)
+    np.testing.assert_allclose(ours, equations.rate(sinr, 1), atol=1e-3)
 
 
 @pytest.mark.parametrize("link", LINKS)
@@ -188,9 +207,9 @@ def test_objectives_shape_the_rates():
 
 @pytest.mark.parametrize("objective", ["proportional-fair", "max-min"])
 def test_fair_objectives_survive_blocked_users(objective):
-    problem = Problem("uplink", objective=objective)
+    link = cj.Link("uplink", utility=Utility(objective))
     f, clusters = (array[0].copy() for array in effective(plain.small(field="real")))
     f[..., 0] = 0
-    direction = jax.jit(ascent, static_argnums=2)(f * 1e6, clusters, problem)
+    direction = jax.jit(link.ascent)(f * 1e6, clusters)
     assert np.isfinite(direction).all() and abs(direction).max() > 1e-3
-    assert utility(jnp.full(5, 3.0), problem) == pytest.approx(15, abs=0.1)
+    assert link.utility(jnp.full(5, 3.0)) == pytest.approx(15, abs=0.1)

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import cranjax as cj
-from cranjax.settings.fronthaul import METHODS
+from cranjax import fronthaul
 from tests import plain
 
+METHODS = tuple(fronthaul.METHODS)
 CASES = [("uplink", "complex"), ("downlink", "real")]
 DESIGNING = METHODS[1:]
 CLEAN, SILENT_USER, DEAF_RRH, TWINS, RANK_ONE, ROTATED, RENUMBERED, SPREAD = range(8)
@@ -124,6 +125,7 @@ def test_signalling_is_counted():
     assert counted["subspace"] == (triangle + 4 * report + 2 * 8, 3, 3 * 12 + 2)
     assert counted["global"] == (8 * 14 - 28 + 2 * 8, 1, 12)
     assert [r["overhead_entries"] for r in figures["gd"]["by_round"]] == [28, 84, 140]
+    assert (figures["gd"]["entries_up"], figures["sketch"]["entries_up"]) == (3 * report, triangle)
     assert figures["evd"]["overhead_bits"] == 64 * report
     assert figures["single-cell"]["signalling"] == "reference"
 

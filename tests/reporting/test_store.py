@@ -10,7 +10,7 @@ import pytest
 import scipy.io
 
 import cranjax as cj
-from cranjax.reporting import store
+from cranjax.reporting import charts, rows, store
 from tests import plain
 
 STORED = Path(__file__).parents[1] / "data" / "format-1"
@@ -85,6 +85,7 @@ def test_overwriting_is_explicit_and_spares_other_files(results, saved, tmp_path
     monkeypatch.setattr(store, "pages", lambda results: {})
     cj.save(results, out, overwrite=True)
     assert sorted(p.name for p in out.iterdir()) == [
+        ".cranjax.json",
         "designs.npz",
         "notes.txt",
         "rates.npz",
@@ -117,3 +118,20 @@ def test_format_1_still_opens(tmp_path):
         rounds=2,
     )
     np.testing.assert_allclose(again.rates["meta-gru"], stored.rates["meta-gru"], atol=0.01)
+
+
+def test_a_format_1_run_can_be_overwritten(results, saved, tmp_path):
+    out = shutil.copytree(saved, tmp_path / "run")
+    (out / ".cranjax.json").unlink()
+    cj.save(results, out, overwrite=True)
+    assert not (out / "designs.mat").exists()
+
+
+def test_a_point_stands_at_the_round_trip_that_reaches_it():
+    results = cj.evaluate(
+        plain.small(field="real"), "evd,gd,sketch", draws=8, start="local-mmse", **plain.QUICK
+    )
+    evd, gd, sketch = charts.by_round(rows.rows_of(results)).series
+    assert [list(series.x) for series in (evd, gd, sketch)] == [[0, 1, 2], [0, 1, 2], [1, 2]]
+    assert gd.y == [results.mean("gd", t).mean for t in range(3)]
+    assert sketch.y == [results.mean("sketch").mean] * 2

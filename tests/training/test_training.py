@@ -2,6 +2,7 @@ import json
 import shutil
 import signal
 import time
+import types
 
 import jax
 import numpy as np
@@ -9,16 +10,11 @@ import pytest
 from flax import nnx
 
 import cranjax as cj
-from cranjax.channels.files import Offered
-from cranjax.channels.source import draw_keys, in_noise_units
-from cranjax.fronthaul.draws import prepare, run
-from cranjax.fronthaul.methods.learned import meta_gru
+from cranjax.core.algorithm import PRETRAINED
+from cranjax.fronthaul.methods.learned import protocol, summed_loss
 from cranjax.fronthaul.networks.paper import PaperNetworks
-from cranjax.fronthaul.scoring import Rules, mean_utility, score
-from cranjax.settings.runs import FileSettings, TrainingSettings
-from cranjax.training import checkpoints
-from cranjax.training.data import training_data
-from cranjax.training.fronthaul import summed_loss
+from cranjax.requests import Request
+from cranjax.training import api, checkpoints, loop, memory
 from tests import plain
 
 TINY = {"rrhs": 3, "antennas": 4, "cluster_size": 3, "field": "real"}
@@ -73,28 +69,25 @@ def test_the_papers_networks_refuse_other_networks(paper, change, message):
     "changes, rounds",
     [
         ({"field": "complex", "bits": 4, "objective": "proportional-fair"}, 2),
-        ({"pilot_snr_db": 10.0}, 2),
         ({}, 9),  # which is a scan
     ],
 )
 def test_the_loss_has_the_gradient_of_every_rounds_score(changes, rounds):
     scenario = cj.scenario("m32-downlink", **TINY | changes)
-    channels = in_noise_units(plain.drawn(scenario, 2), scenario.snr)
-    draws = prepare(draw_keys(jax.random.key(0), np.arange(2)), channels, scenario)
+    drops = plain.drops(scenario, plain.drawn(scenario, 2))
     sizes = {"antennas": 4, "users": 6, "dims": 2, "field": scenario.field}
-    model, rules = PaperNetworks(**sizes, input_scale=0.1, rngs=nnx.Rngs(0)), Rules.of(scenario)
-
-    def scored(trace, draws, rules):
-        rates = jax.lax.map(lambda w: score(w, draws, None, rules), jax.numpy.stack(trace.designs))
-        return -sum(mean_utility(each, rules.problem) for each in rates)
+    model = PaperNetworks(**sizes, input_scale=0.1, rngs=nnx.Rngs(0))
 
     def gradient(loss):
-        def of(model):
-            return loss(run(meta_gru(model, rules.problem, 2, rounds, rounds), draws), draws, rules)
+        return jax.tree.leaves(
+            jax.jit(jax.grad(lambda model: loss(protocol(model, 2, rounds, rounds, True))))(model)
+        )
 
-        return jax.tree.leaves(jax.jit(jax.grad(of))(model))
-
-    for ours, expected in zip(gradient(summed_loss), gradient(scored), strict=True):
+    fast, scored = (
+        gradient(lambda m: summed_loss(m, drops)),
+        gradient(lambda m: -drops.value(m, True)),
+    )
+    for ours, expected in zip(fast, scored, strict=True):
         assert np.linalg.norm(ours - expected) <= 2e-3 * np.linalg.norm(expected)
 
 
@@ -109,7 +102,11 @@ def test_the_papers_mlp_reads_users_strongest_first_and_ties_in_order():
 
 
 def test_one_mlp_per_radio_head_in_the_complex_field(tmp_path):
-    settings = TINY | SHORT | PAPER | {"field": "complex", "steps": 2, "shared_mlp": False}
+    settings = (
+        TINY
+        | SHORT
+        | {"architecture": "paper", "field": "complex", "steps": 2, "shared_mlp": False}
+    )
     model = cj.train("m32-uplink", "local-dnn", out=tmp_path, **settings).model
     assert model.initial.output.kernel.shape == (3, 512, 16)
     with pytest.raises(cj.InputError, match="no trained GRU"):
@@ -138,9 +135,56 @@ def test_a_finished_run_is_kept(unbroken, cli):
     assert checkpoints.latest(unbroken) == before
 
 
-def test_a_folder_of_other_things_is_not_taken_over(cli, tmp_path):
-    (tmp_path / "2024").mkdir()
-    assert "something other than a checkpoint" in cli(*FLAGS, "--out=.")[2]
+def test_users_numbered_folders_survive_and_a_second_run_is_refused(tmp_path):
+    def watch(stage, progress):
+        if progress.step == 26:
+            for name in ("3", "2024"):
+                (tmp_path / name).mkdir()
+                (tmp_path / name / "notes.txt").write_text("mine")
+            with pytest.raises(cj.InputError, match="another run is training"):
+                cj.train("m32-uplink", "local-dnn", out=tmp_path, **TINY, **SHORT)
+        return progress.step == 30
+
+    with pytest.raises(KeyboardInterrupt, match="stopped and saved"):
+        cj.train("m32-uplink", "local-dnn", out=tmp_path, watch=watch, **TINY, **SHORT)
+    assert (
+        cj.train("m32-uplink", "local-dnn", out=tmp_path, **TINY, **SHORT).about["progress"][
+            "stage"
+        ]
+        == 1
+    )
+    assert [(tmp_path / name / "notes.txt").read_text() for name in ("3", "2024")] == ["mine"] * 2
+    assert len([path for path in tmp_path.iterdir() if path.is_dir()]) == 3
+
+
+def test_a_step_that_cannot_fit_is_refused_before_any_is_taken(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: types.SimpleNamespace(total=1e5))
+    with pytest.raises(cj.InputError, match="smaller --batch_size"):
+        cj.train("m32-uplink", "local-dnn", out=tmp_path, **TINY, **SHORT)
+    assert checkpoints.latest(tmp_path) is None
+
+
+def test_validation_far_above_the_noise_is_what_evaluate_gives(tmp_path):
+    scenario = cj.scenario("m32-uplink", **TINY | {"cluster_size": 2}, users_per_cell=1, snr_db=200)
+    h = np.repeat(plain.drawn(scenario, 1).h, 2, 0)
+    trained = cj.train(scenario, "local-dnn", out=tmp_path, channels=h, steps=1, batch_size=2)
+    results = cj.evaluate(scenario, "local-dnn", channels=h, checkpoint=tmp_path)
+    assert trained.about["progress"]["best"] == pytest.approx(
+        results.mean("local-dnn").mean, abs=0.01
+    )
+    assert results.methods["local-dnn"]["trained_on_these_channels"]
+    other = cj.evaluate(scenario, "local-dnn", channels=h * 2, checkpoint=tmp_path)
+    assert not other.methods["local-dnn"]["trained_on_these_channels"]
+
+
+def test_the_plateau_schedule_halves_after_three_validations_without_gain():
+    settings, stage = types.SimpleNamespace(schedule="plateau"), types.SimpleNamespace(name="a")
+    history = [("a", 0, score) for score in (2.0, 1.9, 1.9, 1.9, 3.0)]
+    scales = [
+        loop._plateau_scale(settings, stage, loop.Progress(first=1.0, history=history[:n]))
+        for n in range(6)
+    ]
+    assert scales == [1, 1, 1, 1, 0.5, 0.5]
 
 
 def test_divergence_stops_and_keeps_the_best(cli):
@@ -170,18 +214,21 @@ def test_fine_tuning_on_awkward_estimated_channels(tmp_path):
     settings = SHORT | {"steps": 25, "cluster_size": 3, "rounds": 2, "pilot_snr_db": 10}
     tuned = cj.train("m32-uplink", out=tmp_path, channels=h, **settings)
     assert np.isfinite(tuned.about["progress"]["history"][-1][2])
-    shipped = weights(checkpoints.PRETRAINED / "uplink")
+    shipped = weights(PRETRAINED / "uplink")
     assert max(abs(array - shipped[name]).max() for name, array in weights(tmp_path).items()) < 0.1
 
 
 def test_held_out_draws_share_no_drop_with_training():
     drop = np.arange(1.0, 11).reshape(10, 1, 1, 1, 1) * np.ones(4)
-    file = Offered(drop).read_as(
-        plain.small().axes, FileSettings(layout="draw rrh antenna user subcarrier")
-    )
-    data = training_data(None, None, file, TrainingSettings(), 8)
-    trained = {h.item() for step in range(50) for h in data.batch(step)[1].h}
-    held = {h.item() for _, channels in data.validation for h in channels.h}
+    settings = {
+        "layout": "draw rrh antenna user subcarrier",
+        "snr_db": 0,
+        "dims": 1,
+        "cluster_size": 1,
+    }
+    data = api.prepare(Request("m32-uplink", None, settings, True, training=True), drop).batches
+    trained = {h.item() for step in range(50) for h in np.asarray(data.training(step).slots[0].h)}
+    held = {h.item() for drops in data.validation for h in np.asarray(drops.slots[0].h)}
     assert len(held) == 2 and len(trained) == 8 and not held & trained
 
 

@@ -1,13 +1,17 @@
 """Designs that a radio head makes alone. Its one message is the effective channel, KN entries."""
 
 from collections.abc import Callable
+from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Inexact, PyTree
 
+from cranjax.core.algorithm import Algorithm
 from cranjax.core.method import Local, Method, Step, bind
+from cranjax.core.options import option
+from cranjax.fronthaul.problem import Cran
 from cranjax.numerics import lapack
 from cranjax.numerics.eigen import leading_rows
 from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows
@@ -15,8 +19,51 @@ from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows
 Design = Inexact[Array, "dim antenna"]
 
 
+class LocalDesign(Algorithm[Cran]):
+    """Each radio head uses `rows(local, dims)`, and reports the result."""
+
+    @staticmethod
+    def rows(local: Local, dims: int) -> Design:
+        raise NotImplementedError
+
+    def build(self, problem: Cran) -> Method:
+        return local_method(bind(self.rows, dims=problem.sizes.dims))
+
+
+class Evd(LocalDesign):
+    look = "#E69F00", "v", "--"
+
+    @staticmethod
+    def rows(local: Local, dims: int) -> Design:
+        """The strongest directions of the received signal."""
+        return leading_rows(local.h, dims)
+
+
+class ModifiedEvd(LocalDesign):
+    look = "#997700", "^", "-."
+
+    @staticmethod
+    def rows(local: Local, dims: int) -> Design:
+        """The same, with each user discounted by how well the other radio heads hear it."""
+        return leading_rows(local.h * jax.lax.rsqrt(1 + heard_elsewhere(local))[None], dims)
+
+
+class LocalMmse(Algorithm[Cran]):
+    """MMSE filters for the users of largest gain at this radio head."""
+
+    look = "#56B4E9", "<", "--"
+    regulariser: float | None = option(
+        None, "local-mmse's lambda, in noise powers (10 at M = 32, 100 at 8)", low=1e-6, high=1e12
+    )
+
+    def resolved(self, problem: Cran) -> Self:
+        return self.filled(regulariser=default_regulariser(problem.sizes.antennas))
+
+    def build(self, problem: Cran) -> Method:
+        return local_method(bind(_local_mmse, self.regulariser, dims=problem.sizes.dims))
+
+
 def local_method(design: Callable[[Local], Design]) -> Method:
-    """The method in which each radio head uses `design(local)` and reports the result."""
     return Method(bind(_design_and_report, bind(design)))
 
 
@@ -30,24 +77,13 @@ def _design_and_report(design: Callable[[Local], Design], local: Local) -> Step:
     return report(design(local), local)
 
 
-def evd(local: Local, *, dims: int) -> Design:
-    """The strongest directions of the received signal."""
-    return leading_rows(local.h, dims)
-
-
-def modified_evd(local: Local, *, dims: int) -> Design:
-    """The same, with each user discounted by how well the other radio heads hear it."""
-    return leading_rows(local.h * jax.lax.rsqrt(1 + heard_elsewhere(local)), dims)
-
-
 def heard_elsewhere(local: Local) -> Float[Array, " user"]:
     """Each user's mean received energy over the antennas of all other radio heads."""
     others = jnp.arange(len(local.gain))[:, None] != local.rrh
     return len(local.h) * jnp.where(others, local.gain, 0).sum(0)
 
 
-def local_mmse(regulariser: float | Array, local: Local, *, dims: int) -> Design:
-    """MMSE filters for the users of largest gain at this radio head."""
+def _local_mmse(regulariser: Array, local: Local, *, dims: int) -> Design:
     return mmse_rows(local.h, local.gain[local.rrh], regulariser, dims)
 
 

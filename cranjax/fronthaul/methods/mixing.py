@@ -9,10 +9,8 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Inexact, Int
 
-from cranjax.fronthaul.rates import Clusters
-from cranjax.fronthaul.utilities import ascent
+from cranjax.core.method import Central
 from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows
-from cranjax.settings.fronthaul import Problem
 
 Mixing = Inexact[Array, "rrh dim row"]
 
@@ -26,8 +24,7 @@ ANNEALING = 0.6  # the fraction of the steps by which the SNR is the true one
 def optimise(
     mixing: Mixing,
     reported: Inexact[Array, "rrh row user"],
-    clusters: Clusters,
-    problem: Problem,
+    central: Central,
     steps: int,
     heat: float = 1.0,
 ) -> tuple[Mixing, Int[Array, ""]]:
@@ -41,7 +38,7 @@ def optimise(
         mixing, moments = carry
         amplitude = 10 ** (-heat * BACK_OFF_DB / 20 * jnp.maximum(1 - done / ANNEALING, 0))
         f = amplitude * matmul(mixing, reported)
-        gradient = amplitude * matmul(ascent(f, clusters, problem), adjoint(reported))
+        gradient = amplitude * matmul(central.link.ascent(f, central.clusters), adjoint(reported))
         direction, moments = adam.update(_tangent(gradient, mixing), moments)
         length = heat * STEP * (1 - done) / reported.shape[1] ** 0.5
         return (orthonormal_rows(mixing + length * direction), moments), None

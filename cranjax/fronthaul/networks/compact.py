@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Inexact
 
 from cranjax.core.method import Local
 from cranjax.core.mlp import MLP
-from cranjax.fronthaul.assignment import assign_users, priorities
+from cranjax.fronthaul.methods.assignment import assign_users, priorities
 from cranjax.fronthaul.methods.local import Design, chosen_users, default_regulariser
 from cranjax.fronthaul.networks import features
 from cranjax.numerics import lapack

@@ -1,1 +1,0 @@
-"""Where channels come from: layouts, propagation, estimation error and users' files."""

@@ -1,0 +1,42 @@
+"""Settings of a run that hold for both systems: its draws, its file, and its training."""
+
+from cranjax.core.limits import MAX_DRAWS
+from cranjax.core.options import Options, option
+
+DEFAULT_DRAWS = 200
+
+
+class FileSettings(Options):
+    """How to read an array of channels."""
+
+    variable: str | None = option(None, "the channel array's name (h, or the only one)")
+    layout: str = option(
+        "native", "native, sionna, cell-free-book, or axes such as 'user antenna rrh draw'"
+    )
+
+
+class DrawSettings(Options):
+    draws: int | None = option(
+        None, f"channel draws ({DEFAULT_DRAWS}, or all of a file's)", low=1, high=MAX_DRAWS
+    )
+    seed: int = option(0, "seed of all random draws", low=0, high=2**31 - 1)
+    declared_entries: int | None = option(None, "the signalling that --designs took", low=0)
+
+
+class TrainingSettings(Options):
+    """None leaves the choice to the method, which may add options of its own."""
+
+    steps: int | None = option(None, "optimiser steps, over all stages", low=1, high=10**9)
+    batch_size: int | None = option(None, "draws per step", low=1, high=65_536)
+    learning_rate: float | None = option(None, "Adam's peak step size", low=1e-12, high=1e12)
+    schedule: str = option(
+        "cosine",
+        "lower the learning rate along a cosine, or halve it on each plateau",
+        choices=("cosine", "plateau"),
+    )
+    validate_every: int = option(200, "steps between validations and saves", low=1)
+    validation_draws: int = option(64, "draws that each validation scores", low=1, high=65_536)
+    patience: int = option(20, "validations without gain that end a stage", low=1)
+    seed: int = option(0, "seed of all random draws", low=0, high=2**31 - 1)
+    checkpoint: str | None = option(None, "folder of a trained model to start from")
+    held_out: float = option(0.2, "fraction of a file's drops kept for validation", low=0, high=1)

@@ -1,0 +1,57 @@
+"""Numbered draws of channels, read a few at a time, and their passage into units of the noise."""
+
+import enum
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, PRNGKeyArray
+
+
+class Channels(NamedTuple):
+    """Draws of a network's channels. `h` is [draw, rrh, antenna, user] in a C-RAN."""
+
+    h: Any
+    gain: Any  # the mean of |h|^2 on each link: `h`'s axes without the antennas
+
+
+class Stream(enum.IntEnum):
+    """Uses of one seed that must not share random numbers."""
+
+    TEST = 0
+    TRAINING = 1
+    VALIDATION = 2
+    WEIGHTS = 3
+    NOISE = 4
+
+    def key(self, seed: int) -> PRNGKeyArray:
+        return jax.random.fold_in(jax.random.key(seed), self.value)
+
+
+def draw_keys(key: PRNGKeyArray, numbers: np.ndarray | Sequence[int]) -> PRNGKeyArray:
+    """One key per draw, from its number alone, so that chunking changes no draw."""
+    return jax.vmap(jax.random.fold_in, (None, 0))(key, np.asarray(numbers, np.uint32))
+
+
+# Numbered draws in physical units, on the host.
+Source = Callable[[Int[np.ndarray, " draw"]], Channels]
+
+
+def gaussian(key: PRNGKeyArray, shape: tuple[int, ...], dtype: Any) -> Array:
+    """Unit-variance Gaussian entries, real or circular, and the same in either precision."""
+    if not jnp.issubdtype(dtype, jnp.complexfloating):
+        return _shaped(jax.random.normal, key, shape).astype(dtype)
+    return jax.lax.complex(*_shaped(jax.random.normal, key, (2, *shape)) / 2**0.5).astype(dtype)
+
+
+def uniform(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
+    """float32 entries from 0 to 1."""
+    return _shaped(jax.random.uniform, key, shape)
+
+
+def _shaped(sampler: Callable, key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
+    """On a CPU, drawing along one axis compiles several times faster."""
+    return sampler(key, (math.prod(shape),), jnp.float32).reshape(shape)

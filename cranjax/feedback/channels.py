@@ -1,0 +1,40 @@
+"""Draws of a multi-cell MIMO network's channels: positions, path loss, shadowing and fading."""
+
+import functools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Complex, PRNGKeyArray
+
+from cranjax.core.source import Channels, gaussian, uniform
+from cranjax.feedback.scenario import Propagation
+
+
+@functools.partial(jax.jit, static_argnames="scenario")
+def sample(keys: PRNGKeyArray, scenario: Propagation) -> Channels:
+    """One draw per key: `h` [draw, cell, user, station, rx, tx], with y = H v, and its `gain`."""
+    return jax.vmap(lambda key: _draw(key, scenario))(keys)
+
+
+def stations(cells: int) -> Complex[np.ndarray, " station"]:
+    """A rhombus of the hexagonal lattice, filled row by row, in units of the site distance."""
+    row, column = np.divmod(np.arange(cells), math.ceil(math.sqrt(cells)))
+    return column + row * np.exp(1j * np.pi / 3)
+
+
+def _draw(key: PRNGKeyArray, scenario: Propagation) -> Channels:
+    position_key, shadow_key, fading_key = jax.random.split(key, 3)
+    sites = jnp.asarray(stations(scenario.cells) * scenario.site_distance_m, jnp.complex64)
+    shape = (2, scenario.cells, scenario.users_per_cell)
+    area, turn = uniform(position_key, shape)
+    inner, outer = scenario.min_distance_m**2, (scenario.site_distance_m / 2) ** 2
+    offset = jnp.sqrt(inner + (outer - inner) * area) * jnp.exp(2j * jnp.pi * turn)
+    distance_km = abs(offset[..., None] + (sites[:, None, None] - sites[None, None])) / 1000
+    loss_db = scenario.loss_at_1km_db + scenario.loss_per_decade_db * jnp.log10(distance_km)
+    loss_db += scenario.shadowing_db * gaussian(shadow_key, loss_db.shape, jnp.float32)
+    gain = 10 ** (-loss_db / 10)
+    antennas = (scenario.user_antennas, scenario.antennas)
+    fading = gaussian(fading_key, (*gain.shape, *antennas), jnp.complex64)
+    return Channels(jnp.sqrt(gain)[..., None, None] * fading, gain)

@@ -1,0 +1,1 @@
+"""Levels and directions, as the bits that a user sends."""

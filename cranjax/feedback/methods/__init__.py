@@ -1,0 +1,1 @@
+"""The schemes, one file for each family. A learned one's network has `report` and `precode`."""

@@ -1,0 +1,103 @@
+"""A multi-cell scenario at its channels' sizes."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from cranjax.core import driver
+from cranjax.core.method import Central, Method
+from cranjax.core.problem import Outcome, Problem, Rates
+from cranjax.core.source import Channels
+from cranjax.errors import InputError
+from cranjax.feedback.channels import sample
+from cranjax.feedback.rates import FLOAT32_ENERGY, user_rates, utility
+from cranjax.feedback.scenario import Propagation, Scenario
+from cranjax.feedback.scheme import User
+from cranjax.feedback.wmmse import within_budget
+
+
+class Sizes(NamedTuple):
+    cells: int
+    users_per_cell: int
+    user_antennas: int
+    antennas: int
+    feedback_bits: int
+
+
+class Cells(Problem[Scenario]):
+    """Its blocks are every user's view, with the axes [block, cell, user]."""
+
+    tuning_effort = 6  # since its rates vary more
+
+    @property
+    def sizes(self) -> Sizes:
+        cells, users, _, rx, tx = self.shape
+        return Sizes(cells, users, rx, tx, self.scenario.feedback_bits)
+
+    @property
+    def design_shape(self) -> tuple[int, ...]:
+        return *self.shape[:2], self.sizes.antennas, self.sizes.user_antennas
+
+    def measure(self) -> tuple[str, int]:
+        return "Sum rate per cell", self.sizes.users_per_cell
+
+    def draw(self, keys: PRNGKeyArray) -> Channels:
+        return sample(keys, self.scenario.part(Propagation))
+
+    def needs_double(self, energy: np.ndarray) -> bool:
+        return bool(energy.sum(-1).max() > FLOAT32_ENERGY)
+
+    def prepare(self, keys: PRNGKeyArray, channels: Channels) -> User:
+        return _views(keys, channels.h)
+
+    def drive(self, method: Method, blocks: User, **options: Any) -> driver.Trace:
+        return driver.run(method, *_in_a_row(blocks), **options)
+
+    def outcome(self, trace: driver.Trace, blocks: User, every_round: bool) -> Outcome:
+        shape, (_, *wanted) = list(getattr(trace.output, "shape", ())[2:]), self.design_shape
+        if len(shape) != 3 or shape[:2] != wanted[:2] or shape[2] > wanted[2]:
+            raise InputError(
+                f"its precoders have shape {shape}, but must be [user, tx, rx] = {wanted}"
+            )
+        v, rates = _score(trace.output, blocks.links)
+        return Outcome(v, [rates], trace.ledgers)
+
+    def score(self, design: Array, blocks: User, ledger: driver.Ledger) -> Rates:
+        return _score(design, blocks.links)[1]
+
+    def utility(self, rates: Rates) -> Array:
+        """The mean sum rate per cell. For fairness, what it would be at the geometric mean."""
+        mean = utility(rates, self.scenario.fair).mean()
+        return self.sizes.users_per_cell * (jnp.exp(mean) if self.scenario.fair else mean)
+
+    def adopt(self, given: Any) -> Any:
+        from cranjax.feedback.methods.custom import Custom
+
+        return Custom(given=given)
+
+
+@jax.jit
+def _views(keys: PRNGKeyArray, h: Array) -> User:
+    cells, users = h.shape[1:3]
+    return User(
+        links=h.astype(jnp.promote_types(h.dtype, jnp.complex64)),
+        serving=jnp.broadcast_to(jnp.eye(cells, dtype=bool)[None, :, None], h.shape[:4]),
+        seed=jax.vmap(lambda key: jax.random.key_data(jax.random.split(key, (cells, users))))(keys),
+    )
+
+
+@jax.jit
+def _in_a_row(users: User) -> tuple[User, Central]:
+    return jax.tree.map(lambda x: jax.lax.collapse(x, 1, 3), users), Central(
+        key=users.seed[:, 0, 0]
+    )
+
+
+@jax.jit
+def _score(v: Array, h: Array) -> tuple[Array, Rates]:
+    """The precoders that are sent, within their budget and with Nr streams, and their rates."""
+    v = within_budget(jnp.pad(v.astype(h.dtype), [(0, 0)] * 4 + [(0, h.shape[-2] - v.shape[-1])]))
+    return v, jax.vmap(user_rates)(h, v).reshape(len(h), -1)

@@ -1,0 +1,1 @@
+"""Users' files: arrays of channels to read, and folders to write into."""

@@ -1,0 +1,1 @@
+"""Layouts, fading and estimation."""

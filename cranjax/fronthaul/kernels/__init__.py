@@ -1,0 +1,1 @@
+"""The fast forms of `equations`, for one draw at unit transmit and noise power."""

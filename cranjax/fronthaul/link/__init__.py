@@ -1,0 +1,1 @@
+"""From effective channels to rates: quantisers, power rules, utilities and scoring."""

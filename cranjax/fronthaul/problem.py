@@ -1,0 +1,167 @@
+"""A C-RAN scenario at its channels' sizes."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from cranjax.core import driver, mesh
+from cranjax.core.method import Central, Method
+from cranjax.core.options import linear
+from cranjax.core.problem import Outcome, Problem, Rates
+from cranjax.core.source import Channels
+from cranjax.errors import InputError
+from cranjax.fronthaul.blocks import Blocks, prepare
+from cranjax.fronthaul.channels.propagation import sample
+from cranjax.fronthaul.kernels.beams import FLOAT32_ENERGY, peak_energy
+from cranjax.fronthaul.link.link import Link
+from cranjax.fronthaul.link.load import Load
+from cranjax.fronthaul.link.scoring import score
+from cranjax.fronthaul.scenario import Propagation, Scenario
+from cranjax.numerics.linalg import abs2, matmul, orthonormal_rows
+from cranjax.numerics.precision import is_concrete
+
+REPLY_EXTRA_BITS = 3  # a mixing is short, and its errors let strong users through
+LAST_REPORT_EXTRA_BITS = 4  # beams need a finer F than designs do
+
+
+class Sizes(NamedTuple):
+    rrhs: int
+    antennas: int
+    users: int
+    dims: int
+    field: str
+
+    def checked(self, w: Any, batch_axes: int = 0) -> Array:
+        """`w`, if it holds one radio head's design in each place of its batch."""
+        shape, wanted = getattr(w, "shape", ())[batch_axes:], (self.dims, self.antennas)
+        if shape != wanted:
+            raise InputError(
+                f"it gives W of shape {shape}, but it must be (dims, antennas) = {wanted}"
+            )
+        if jnp.iscomplexobj(w) and self.field == "real":
+            raise InputError("it gives complex W, but the field is real")
+        return w
+
+
+class Cran(Problem[Scenario]):
+    @functools.cached_property
+    def link(self) -> Link:
+        return Link.of(self.scenario)
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes._make((*self.shape, self.scenario.dims, self.field))
+
+    @property
+    def design_shape(self) -> tuple[int, ...]:
+        return self.sizes.rrhs, self.sizes.dims, self.sizes.antennas
+
+    def measure(self) -> tuple[str, int]:
+        return "Rate per user", 1
+
+    def draw(self, keys: PRNGKeyArray) -> Channels:
+        return sample(keys, self.scenario.part(Propagation))
+
+    def needs_double(self, energy: np.ndarray) -> bool:
+        return bool(peak_energy(energy).max() > FLOAT32_ENERGY)
+
+    def prepare(self, keys: PRNGKeyArray, channels: Channels) -> Blocks:
+        s = self.scenario
+        pilot_snr = None if s.pilot_snr_db is None else linear(s.pilot_snr_db)
+        return prepare(
+            keys,
+            channels,
+            s.power_control or None,
+            pilot_snr,
+            s.cluster_size,
+            s.pilots,
+            s.beams_from,
+        )
+
+    def drive(self, method: Method, blocks: Blocks, **options: Any) -> driver.Trace:
+        if (bits := self.scenario.signalling_bits) is not None:
+            reply = self.scenario.reply_bits or bits + REPLY_EXTRA_BITS
+            last = self.scenario.last_report_bits or bits + LAST_REPORT_EXTRA_BITS
+            options["bits"] = driver.MessageBits(bits, reply, last)
+        central = Central(blocks.gain, blocks.clusters, self.link, blocks.key)
+        return driver.run(method, blocks.seen, central, **options)
+
+    def outcome(self, trace: driver.Trace, blocks: Blocks, every_round: bool) -> Outcome:
+        """Earlier rounds can be scored if each ended with an exact report of F's shape."""
+        wanted = (len(blocks.h), *self.design_shape[:2], self.sizes.users)
+        designs, ledgers = (
+            [self.sizes.checked(step.design, 2) for step in trace.steps],
+            trace.ledgers,
+        )
+        sent = [*(step.report for step in trace.steps[:-1]), trace.output]
+        is_f = [getattr(report, "shape", None) == wanted for report in sent]
+        mistaken = is_f[-1] and _is_mistaken(designs[-1], blocks.seen, sent[-1])
+        if not is_f[-1] or (is_concrete(mistaken) and mesh.gather(mistaken)):
+            raise InputError(
+                "it leaves the central processor without F = W H for orthonormal W; report F last, "
+                "or compute it in `finish`"
+            )
+        if not (every_round and all(is_f) and self.scenario.signalling_bits is None):
+            designs, sent, ledgers = designs[-1:], sent[-1:], ledgers[-1:]
+        allocating = self.scenario.bit_allocation != "equal"
+        if allocating:  # which takes one gradient, and a byte for each dimension
+            depths = jax.ShapeDtypeStruct(wanted[:3], np.uint8)
+            ledgers = [
+                driver.Ledger(x.up, x.down.plus(depths, None), x.round_trips) for x in ledgers
+            ]
+        rounds = designs, sent, [self._most_bits(ledger) for ledger in ledgers]
+        one = functools.partial(self._score, blocks=blocks)
+        rates = map(one, *rounds) if is_concrete(sent) else jax.vmap(one)(*map(jnp.array, rounds))
+        return Outcome(designs[-1], list(rates), ledgers, trace.gradients + allocating)
+
+    def score(self, design: Array, blocks: Blocks, ledger: driver.Ledger) -> Rates:
+        return self._score(design, None, self._most_bits(ledger), blocks)
+
+    def utility(self, rates: Rates) -> Array:
+        return jax.vmap(self.link.utility)(rates).mean() / rates.shape[1]
+
+    def load(self, ledger: driver.Ledger, rate: float) -> dict[str, float]:
+        if self.scenario.bits is None:
+            return {}
+        load = Load.of(self.scenario, self.field, ledger.total.bits)
+        net = {} if self.scenario.fronthaul_gbps is None else {"net_rate": rate * load.carried}
+        return {
+            "fronthaul_bit_per_s": load.samples + load.signalling,
+            "signalling_bit_per_s": load.signalling,
+        } | net
+
+    def adopt(self, given: Any) -> Any:
+        from cranjax.fronthaul.methods.custom import Custom
+
+        return Custom(given=given)
+
+    def _score(self, w: Array, sent: Array | None, most_bits: Any, blocks: Blocks) -> Rates:
+        return score(
+            w,
+            sent,
+            most_bits,
+            blocks,
+            self.link,
+            self.scenario.bit_allocation,
+            self.scenario.beams_from,
+        )
+
+    def _most_bits(self, ledger: driver.Ledger) -> int:
+        return (
+            Load.of(self.scenario, self.field, ledger.total.bits).most_bits
+            if self.scenario.bits
+            else 0
+        )
+
+
+@jax.jit
+def _is_mistaken(w: Array, h: Array, sent: Array) -> Array:
+    """Whether F was made from rows that are not orthonormal. A coarse F only scores less."""
+    unit, raw = (
+        abs2(sent - matmul(rows, h)).sum() for rows in (orthonormal_rows(w.astype(h.dtype)), w)
+    )
+    return unit > 2 * raw + 1e-6 * abs2(h).sum()

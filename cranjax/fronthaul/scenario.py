@@ -1,0 +1,187 @@
+"""The C-RAN scenarios: propagation, radio, fronthaul and CSI settings, under flat names."""
+
+import math
+
+from cranjax.core import system
+from cranjax.core.limits import MAX_ANTENNAS, MAX_DRAW_ENTRIES, MAX_RRHS, MAX_USERS, check_limit
+from cranjax.core.options import Options, linear, option
+from cranjax.errors import InputError
+
+QUANTISERS = ("uniform", "entropy", "bfp", "paper")  # the files in link/quantisers
+OBJECTIVES = ("sum", "weighted", "proportional-fair", "max-min")
+MAX_BITS = 16
+FEW_ROWS = 8  # outside a cluster, which straight-line code can project out
+
+
+class Propagation(Options):
+    """How channels are drawn. A file of channels replaces all of this."""
+
+    field: str = option("complex", "number field of the channels", choices=("complex", "real"))
+    rrhs: int = option(19, "radio heads B, one per cell", low=1, high=MAX_RRHS)
+    users_per_cell: int = option(2, "users dropped in each cell", low=1, high=1024)
+    antennas: int = option(32, "antennas M per radio head or station", low=1, high=MAX_ANTENNAS)
+    placement: str = option("hexagonal", "radio heads' sites", choices=("hexagonal", "random"))
+    site_distance_m: float = option(150.0, "distance between cell centres", low=1, high=1e5)
+    height_m: float = option(30.0, "antennas' height above the users", low=0.1, high=1e4)
+    loss_at_1m_db: float = option(41.74, "path loss at one metre", low=0, high=200)
+    loss_per_decade_db: float = option(29.0, "path loss per tenfold distance", low=0, high=80)
+    shadowing_db: float = option(0.0, "standard deviation of the shadowing", low=0, high=30)
+    angular_spread_deg: float | None = option(
+        None, "local scattering's angular standard deviation (uncorrelated)", low=0, high=180
+    )
+    rician_factor_db: float | None = option(
+        None, "line-of-sight over scattered power (Rayleigh)", low=-100, high=100
+    )
+
+    @property
+    def users(self) -> int:
+        return self.rrhs * self.users_per_cell
+
+
+class Radio(Options):
+    link: str = option("uplink", "direction of the data", choices=("uplink", "downlink"))
+    cluster_size: int = option(17, "radio heads that serve each user", low=1, high=MAX_RRHS)
+    power_dbm: float = option(
+        23.0, "uplink: each user's power; downlink: the total", low=-200, high=200
+    )
+    noise_dbm_per_hz: float = option(-169.0, "noise density", low=-300, high=0)
+    bandwidth_hz: float = option(20e6, "bandwidth, and fronthaul sample rate", low=1, high=1e12)
+    gap_db: float = option(6.0, "SINR gap to capacity", low=0, high=60)
+    rrh_power_dbm: float | None = option(
+        None, "downlink: each radio head's power limit", low=-200, high=200
+    )
+    power_control: float = option(
+        0.0, "uplink: fraction of the path loss that power control undoes", low=0, high=1
+    )
+
+    objective: str = option("sum", "what the optimising methods maximise", choices=OBJECTIVES)
+    user_weights: tuple[float, ...] | None = option(
+        None, "one weight per user, for --objective=weighted", low=0
+    )
+
+
+class Fronthaul(Options):
+    dims: int = option(2, "compressed dimensions K per radio head", low=1, high=MAX_ANTENNAS)
+    bits: int | None = option(
+        None, "bits per real component of each dimension (unquantised)", low=1, high=MAX_BITS
+    )
+    quantiser: str = option("uniform", "the quantiser that --bits sets", choices=QUANTISERS)
+    bit_allocation: str = option(
+        "equal",
+        "move bits among each radio head's dims, or all radio heads', keeping the total",
+        choices=("equal", "dims", "rrhs"),
+    )
+    signalling_bits: float | None = option(
+        None, "bits per real component of the radio heads' reports (32, exact)", low=3, high=14
+    )
+    reply_bits: float | None = option(
+        None, "the same for the replies (--signalling_bits + 3)", low=3, high=18
+    )
+    last_report_bits: float | None = option(
+        None, "the same for the last report of F (--signalling_bits + 4)", low=3, high=18
+    )
+    coherence_symbols: int = option(10_000, "symbols in a coherence block", low=1, high=10**12)
+    fronthaul_gbps: float | None = option(
+        None, "each radio head's fronthaul capacity, for the net rate", low=0, high=1e6
+    )
+
+
+class Csi(Options):
+    pilot_snr_db: float | None = option(
+        None, "a pilot's SNR relative to one data symbol's (perfect CSI)", low=-200, high=200
+    )
+    pilots: int | None = option(None, "orthogonal pilots that users share (one each)", low=1)
+    beams_from: str = option(
+        "estimate", "the channel that the beamformers are given", choices=("estimate", "truth")
+    )
+
+
+class Scenario(Csi, Fronthaul, Radio, Propagation, system.Scenario):
+    """The defaults are `m32-uplink`."""
+
+    system = "fronthaul"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        quantised, estimated = self.bits is not None, self.pilot_snr_db is not None
+        needs = [
+            ("rrh_power_dbm", self.link == "downlink", "a downlink scenario"),
+            ("power_control", self.link == "uplink", "an uplink scenario"),
+            ("user_weights", self.objective == "weighted", "--objective=weighted"),
+            ("quantiser", quantised, "--bits"),
+            ("bit_allocation", quantised, "--bits"),
+            ("fronthaul_gbps", quantised, "--bits"),
+            ("reply_bits", self.signalling_bits is not None, "--signalling_bits"),
+            ("last_report_bits", self.signalling_bits is not None, "--signalling_bits"),
+            ("pilots", estimated, "--pilot_snr_db"),
+            ("beams_from", estimated, "--pilot_snr_db"),
+        ]
+        for name, met, need in needs:
+            if not met and getattr(self, name) != getattr(Scenario, name):
+                raise InputError(f"--{name} has no effect without {need}; use both or neither")
+        if self.objective == "weighted" and not any(self.user_weights or ()):
+            raise InputError("--objective=weighted needs --user_weights, not all of them zero")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.rrhs, self.antennas, self.users
+
+    @property
+    def user_power_dbm(self) -> float:
+        """A file's users get the same power each as the scenario's, however many they are."""
+        return self.power_dbm - 10 * math.log10(self.users if self.link == "downlink" else 1)
+
+    @property
+    def snr(self) -> float:
+        """One user's transmit power over the noise power."""
+        if self.snr_db is not None:
+            return linear(self.snr_db)
+        return linear(self.user_power_dbm - self.noise_dbm_per_hz) / self.bandwidth_hz
+
+    @property
+    def gap(self) -> float:
+        return linear(self.gap_db)
+
+    def check(self, shape: tuple[int, ...], owner: str = "the scenario") -> None:
+        rrhs, antennas, users = shape
+        for name, count, most, things in (
+            ("cluster_size", rrhs, MAX_RRHS, "radio heads"),
+            ("dims", antennas, MAX_ANTENNAS, "antennas per radio head"),
+        ):
+            check_limit(owner, count, most, things)
+            if (wanted := getattr(self, name)) > count:
+                raise InputError(
+                    f"--{name}={wanted}, but {owner} has {count} {things}; use {count} or fewer"
+                )
+        check_limit(owner, users, MAX_USERS, "users")
+        check_limit(f"one draw of {owner}", self.entries(shape), MAX_DRAW_ENTRIES, "entries")
+        if self.user_weights and len(self.user_weights) != users:
+            raise InputError(
+                f"--user_weights has {len(self.user_weights)} values, but there are {users} users"
+            )
+
+    def entries(self, shape: tuple[int, ...]) -> int:
+        """In the largest array made for one draw: a local or a central factorisation."""
+        rrhs, antennas, users = shape
+        inside, total = self.cluster_size * self.dims, rrhs * self.dims
+        central = users * inside * (users + inside)
+        if shares_factorisation(rrhs, self.dims, self.cluster_size):
+            central = total * (users + total) + users * total * (total - inside)
+        return max(rrhs * antennas * (users + antennas), central)
+
+
+def shares_factorisation(rrhs: int, dims: int, cluster_size: int) -> bool:
+    """Whether so few rows lie outside a cluster that one factorisation for all users is faster."""
+    inside, outside = cluster_size * dims, (rrhs - cluster_size) * dims
+    return outside <= max(min(inside, FEW_ROWS), 0.45 * inside)
+
+
+_M8 = Scenario(antennas=8, cluster_size=7)
+SCENARIOS = {
+    "m8-uplink": _M8,
+    "m8-downlink": _M8.replace(link="downlink", power_dbm=42.8),
+    "m32-uplink": Scenario(),
+    "m32-downlink": Scenario(link="downlink", power_dbm=42.8),
+    "b190-uplink": Scenario(rrhs=190),
+    "b190-downlink": Scenario(rrhs=190, link="downlink", power_dbm=52.8),
+}
