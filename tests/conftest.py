@@ -1,11 +1,20 @@
+import importlib.metadata
 import os
 import subprocess
 import sys
 
 import pytest
 from hypothesis import settings
+from jaxtyping import install_import_hook
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# The tests' time is nearly all compilation. Unoptimised machine code gives the same numbers.
+QUICK_COMPILATION = "--xla_llvm_disable_expensive_passes=true --xla_backend_optimization_level=0"
+if importlib.metadata.version("jaxlib") == "0.10.1":
+    QUICK_COMPILATION += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", QUICK_COMPILATION)
+
+install_import_hook("cranjax", importlib.import_module("tests.shapes").__name__ + ".checked")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -23,9 +32,16 @@ def compilation_cache(tmp_path_factory):
     folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(shared / "compiled"))
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    # jax.config.update("jax_numpy_rank_promotion", "raise")
+    jax.config.update("jax_numpy_rank_promotion", "raise")
     with single_threaded_blas():
         yield
+
+
+@pytest.fixture(autouse=True)
+def room_for_code():
+    from cranjax.core.stopwatch import make_room
+
+    make_room()
 
 
 @pytest.fixture

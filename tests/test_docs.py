@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import jax
 import pytest
 
 import cranjax as cj
@@ -23,7 +24,8 @@ def blocks(page, language):
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), names)
+    with jax.numpy_rank_promotion("allow"):  # as users have it
+        exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), names)
 
 
 def check_command(name, *words):

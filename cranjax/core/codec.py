@@ -52,7 +52,7 @@ transmit.defjvp(lambda bits, primals, tangents: (transmit(*primals, bits), tange
 
 def code_length(levels: Array) -> Int[Array, ""]:
     """Bits that the header and the whole numbers `levels` take, in the best code and order."""
-    folded = jnp.minimum(2 * abs(levels) - (levels > 0), 2.0**100).reshape(-1)  # 0, 1, -1, ...
+    folded = jnp.minimum(2 * abs(levels) - (levels > 0), 2.0**100).reshape(1, -1)  # 0, 1, -1, ...
     order = jnp.arange(2**ORDER_BITS, dtype=jnp.int32)[:, None]
     high = jnp.floor(folded / (1 << order).astype(folded.dtype))
     rice = jnp.minimum(high, 2**12).astype(jnp.int32) + 1 + order

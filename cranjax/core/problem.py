@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 from cranjax.core import driver, mesh
 from cranjax.core.limits import MAX_SNR_DB
 from cranjax.core.method import Method
-from cranjax.core.source import Channels, Source, draw_keys
+from cranjax.core.source import Channels, Keys, Source, draw_keys
 from cranjax.core.system import Scenario, System
 from cranjax.errors import InputError
 from cranjax.numerics.precision import on_host, precision
@@ -41,7 +41,7 @@ class Problem(abc.ABC, Generic[S]):
     tuning_effort: ClassVar[int] = 1  # times the usual validation draws
 
     @abc.abstractmethod
-    def draw(self, keys: PRNGKeyArray) -> Channels:
+    def draw(self, keys: Keys) -> Channels:
         """The scenario's own channels, one drop for each key."""
 
     @property
@@ -58,7 +58,7 @@ class Problem(abc.ABC, Generic[S]):
         """Whether float32 could fail for links of this total |h|^2 over the noise."""
 
     @abc.abstractmethod
-    def prepare(self, keys: PRNGKeyArray, channels: Channels) -> PyTree:
+    def prepare(self, keys: Keys, channels: Channels) -> PyTree:
         """Blocks, as `drive` and `score` take them, from channels in units of the noise."""
 
     @abc.abstractmethod
@@ -102,7 +102,7 @@ class Problem(abc.ABC, Generic[S]):
         # Random numbers differ between precisions, so they are always drawn in one.
         return precision(False)(lambda numbers: jax.device_get(self.sample(key, numbers)))
 
-    def drops(self, keys: PRNGKeyArray, channels: Channels, double: bool = False) -> "Drops":
+    def drops(self, keys: Keys, channels: Channels, double: bool = False) -> "Drops":
         """From h [drop, slot, band, ...] and gain [drop, ...] in units of the noise.
 
         An h with no slot and band axes holds drops of one block.
@@ -122,7 +122,7 @@ class Problem(abc.ABC, Generic[S]):
         )
         return Drops(list(map(self.prepare, each, blocks)), self, double)
 
-    def on_devices(self, keys: PRNGKeyArray, channels: Channels) -> "Drops":
+    def on_devices(self, keys: Keys, channels: Channels) -> "Drops":
         """From physical channels on the host, in the precision that they need."""
         snr, h = self.scenario.snr, channels.h
         if not float(channels.gain.max()) * snr <= 10 ** (MAX_SNR_DB / 10 + 2):

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Int, Key, PRNGKeyArray
+
+Keys = Key[Array, " draw"]
 
 
 class Channels(NamedTuple):
@@ -31,7 +33,7 @@ class Stream(enum.IntEnum):
         return jax.random.fold_in(jax.random.key(seed), self.value)
 
 
-def draw_keys(key: PRNGKeyArray, numbers: np.ndarray | Sequence[int]) -> PRNGKeyArray:
+def draw_keys(key: PRNGKeyArray, numbers: np.ndarray | Sequence[int]) -> Keys:
     """One key per draw, from its number alone, so that chunking changes no draw."""
     return jax.vmap(jax.random.fold_in, (None, 0))(key, np.asarray(numbers, np.uint32))
 

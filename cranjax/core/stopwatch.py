@@ -2,6 +2,7 @@
 
 import collections
 import time
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -23,6 +24,7 @@ class Stopwatch:
         leaves, structure = jax.tree.flatten(jax.block_until_ready(args))
         signature = (jitted, jax.enable_x64.value, structure, *map(jax.typeof, leaves))
         if first := signature not in _COMPILED:
+            make_room()
             jitted.lower(*args).compile()  # fills the cache that the call below reads
             _COMPILED.add(signature)
         result, seconds = _timed(jitted, args)
@@ -30,6 +32,15 @@ class Stopwatch:
             result, seconds = _timed(jitted, args)
         self.seconds[name] += seconds
         return result
+
+
+def make_room() -> None:
+    """Drops all compiled code if it nears Linux's limit on mappings, at which XLA would crash."""
+    own, most = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
+    full = most.exists() and own.read_bytes().count(b"\n") > 0.75 * int(most.read_bytes())
+    if mesh.anywhere(full):
+        jax.clear_caches()
+        _COMPILED.clear()
 
 
 def _timed(jitted: Any, args: tuple) -> tuple[Any, float]:

@@ -62,11 +62,9 @@ class ValidationDraws:
 
     @functools.cached_property
     def _drops(self) -> list[Drops]:
-        key, problem, gains = (
-            jax.random.fold_in(self.key, Stream.VALIDATION),
-            self.problem,
-            self.gains,
-        )
+        key = jax.random.fold_in(self.key, Stream.VALIDATION)
+        problem = self.problem
+        gains = self.gains
         if not is_concrete(key):
             raise InputError(
                 "no method is tuned under jit; give it the settings that `evaluate` reports"
@@ -87,8 +85,6 @@ class ValidationDraws:
             * min(-(-VALIDATION_DRAWS // self.size), VALIDATION_CHUNKS)
             * problem.tuning_effort
         )
-        source, noise = (
-            faded_anew if gains else problem.source(key),
-            jax.random.fold_in(key, 2**32 - 1),
-        )
+        source = faded_anew if gains else problem.source(key)
+        noise = jax.random.fold_in(key, 2**32 - 1)
         return [chunk.drops for chunk in chunks(problem, source, noise, draws, self.size)]

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Complex, PRNGKeyArray
 
-from cranjax.core.source import Channels, gaussian, uniform
+from cranjax.core.source import Channels, Keys, gaussian, uniform
 from cranjax.feedback.scenario import Propagation
 
 
 @functools.partial(jax.jit, static_argnames="scenario")
-def sample(keys: PRNGKeyArray, scenario: Propagation) -> Channels:
+def sample(keys: Keys, scenario: Propagation) -> Channels:
     """One draw per key: `h` [draw, cell, user, station, rx, tx], with y = H v, and its `gain`."""
     return jax.vmap(lambda key: _draw(key, scenario))(keys)
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array
 
 from cranjax.core import driver
 from cranjax.core.method import Central, Method
 from cranjax.core.problem import Outcome, Problem, Rates
-from cranjax.core.source import Channels
+from cranjax.core.source import Channels, Keys
 from cranjax.errors import InputError
 from cranjax.feedback.channels import sample
 from cranjax.feedback.rates import FLOAT32_ENERGY, user_rates, utility
@@ -44,13 +44,13 @@ class Cells(Problem[Scenario]):
     def measure(self) -> tuple[str, int]:
         return "Sum rate per cell", self.sizes.users_per_cell
 
-    def draw(self, keys: PRNGKeyArray) -> Channels:
+    def draw(self, keys: Keys) -> Channels:
         return sample(keys, self.scenario.part(Propagation))
 
     def needs_double(self, energy: np.ndarray) -> bool:
         return bool(energy.sum(-1).max() > FLOAT32_ENERGY)
 
-    def prepare(self, keys: PRNGKeyArray, channels: Channels) -> User:
+    def prepare(self, keys: Keys, channels: Channels) -> User:
         return _views(keys, channels.h)
 
     def drive(self, method: Method, blocks: User, **options: Any) -> driver.Trace:
@@ -80,7 +80,7 @@ class Cells(Problem[Scenario]):
 
 
 @jax.jit
-def _views(keys: PRNGKeyArray, h: Array) -> User:
+def _views(keys: Keys, h: Array) -> User:
     cells, users = h.shape[1:3]
     return User(
         links=h.astype(jnp.promote_types(h.dtype, jnp.complex64)),

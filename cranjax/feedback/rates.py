@@ -19,7 +19,7 @@ from jaxtyping import Array, ArrayLike, Float, Inexact, Real
 
 from cranjax.errors import InputError
 from cranjax.numerics import lapack
-from cranjax.numerics.arguments import check_batches, inexact, positive
+from cranjax.numerics.arguments import check_batches, each_draw, inexact, positive
 from cranjax.numerics.linalg import abs2, adjoint, matmul
 from cranjax.numerics.precision import in_float64, is_concrete
 
@@ -122,16 +122,23 @@ def in_enough_precision(function: Callable, h: Any, other: Any, amplitude: Any) 
 @jax.jit
 def _peak_energy(h: Array, amplitude: Array) -> Array:
     h = inexact(h)
-    return abs2(h * amplitude.astype(h.real.dtype)[..., *[None] * 5]).sum((-3, -2, -1)).max()
+    return (
+        abs2(
+            jnp.multiply(*jnp.broadcast_arrays(h, amplitude.astype(h.real.dtype)[..., *[None] * 5]))
+        )
+        .sum((-3, -2, -1))
+        .max()
+    )
 
 
 @jax.jit
 def _rates(h: Array, v: Array, amplitude: Array) -> Array:
     h = inexact(h)
-    return jnp.vectorize(
+    return each_draw(
         lambda h, v, amplitude: user_rates(h * amplitude, v),
-        signature="(cell,user,cell,rx,tx),(cell,user,tx,stream),()->(cell,user)",
-    )(h, inexact(v), amplitude.astype(h.real.dtype))
+        "(cell,user,cell,rx,tx),(cell,user,tx,stream),()->(cell,user)",
+        *(h, inexact(v), amplitude.astype(h.real.dtype)),
+    )
 
 
 def utility(rates: Float[Array, "*batch"], fair: bool) -> Float[Array, "*batch"]:

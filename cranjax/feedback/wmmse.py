@@ -32,7 +32,7 @@ from cranjax.feedback.rates import (
 )
 from cranjax.feedback.selection import best_served
 from cranjax.numerics import lapack
-from cranjax.numerics.arguments import Given, check_batches, inexact, positive
+from cranjax.numerics.arguments import Given, check_batches, each_draw, inexact, positive
 from cranjax.numerics.linalg import abs2, adjoint, energy, inverse_root, matmul, normalise
 
 Start = Literal["matched", "leakage", "best"]
@@ -257,7 +257,8 @@ def _checked(h: Any, weights: Any, snr: Any, **options: Any) -> Array:
 @functools.partial(jax.jit, static_argnames=("iterations", "bisection", "start", "fair"))
 def _batched(h: Array, weights: Array, amplitude: Array, **options: Any) -> Array:
     h = inexact(h)
-    return jnp.vectorize(
+    return each_draw(
         lambda h, weights, amplitude: _iterate(h * amplitude, weights, **options),
-        signature="(cell,user,cell,rx,tx),(cell,user),()->(cell,user,tx,rx)",
-    )(h, weights.astype(h.real.dtype), amplitude.astype(h.real.dtype))
+        "(cell,user,cell,rx,tx),(cell,user),()->(cell,user,tx,rx)",
+        *(h, weights.astype(h.real.dtype), amplitude.astype(h.real.dtype)),
+    )

@@ -23,7 +23,7 @@ from cranjax.errors import InputError
 from cranjax.fronthaul.clusters import as_members
 from cranjax.fronthaul.kernels.beams import mmse_beams
 from cranjax.fronthaul.link.link import Link
-from cranjax.numerics.arguments import check_batches, inexact, positive
+from cranjax.numerics.arguments import check_batches, each_draw, inexact, positive
 from cranjax.numerics.eigen import leading_rows
 from cranjax.numerics.linalg import adjoint, matmul
 from cranjax.numerics.precision import resolved
@@ -113,10 +113,11 @@ def _checked(
 
 def _each_draw(function: Callable, result: str, f: F, clusters: Array, *numbers: Array) -> Array:
     f = inexact(f)
-    return jnp.vectorize(
+    return each_draw(
         lambda f, clusters, amplitude, gap: function(f * amplitude, clusters, gap),
-        signature=f"(b,k,n),(n,c),(),()->{result}",
-    )(f, clusters, *(number.astype(f.real.dtype) for number in numbers))
+        f"(b,k,n),(n,c),(),()->{result}",
+        *(f, clusters, *(number.astype(f.real.dtype) for number in numbers)),
+    )
 
 
 @functools.partial(jax.jit, static_argnames="link")

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, Int, PRNGKeyArray, UInt32
 
-from cranjax.core.source import Channels
+from cranjax.core.source import Channels, Keys
 from cranjax.fronthaul.channels.estimation import mmse_estimate
 from cranjax.fronthaul.clusters import user_centric_clusters
 from cranjax.fronthaul.link.power import fractional_power_control
@@ -35,7 +35,7 @@ class Blocks(NamedTuple):
 
 @functools.partial(jax.jit, static_argnames=("cluster_size", "pilots", "beams_from"))
 def prepare(
-    keys: PRNGKeyArray,
+    keys: Keys,
     channels: Channels,
     power_control: Any,
     pilot_snr: Any,

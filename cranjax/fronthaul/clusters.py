@@ -44,7 +44,7 @@ def as_members(f: Any, clusters: Any) -> tuple[Any, Any]:
         return f, clusters.astype(np.int32)
     rrhs, sizes = shape[-3], clusters.sum(-1, keepdims=True)
     least, most = (sizes.min(), max(sizes.max(), 1)) if xp is np else (0, rrhs)
-    place = xp.arange(most)
+    place = xp.broadcast_to(xp.arange(most), (*sizes.shape[:-1], most))
     members = xp.where(
         place < sizes, xp.argsort(~clusters, stable=True)[..., :most], rrhs + place - sizes
     )

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array
 
 from cranjax.core import driver, mesh
 from cranjax.core.method import Central, Method
 from cranjax.core.options import linear
 from cranjax.core.problem import Outcome, Problem, Rates
-from cranjax.core.source import Channels
+from cranjax.core.source import Channels, Keys
 from cranjax.errors import InputError
 from cranjax.fronthaul.blocks import Blocks, prepare
 from cranjax.fronthaul.channels.propagation import sample
@@ -63,13 +63,13 @@ class Cran(Problem[Scenario]):
     def measure(self) -> tuple[str, int]:
         return "Rate per user", 1
 
-    def draw(self, keys: PRNGKeyArray) -> Channels:
+    def draw(self, keys: Keys) -> Channels:
         return sample(keys, self.scenario.part(Propagation))
 
     def needs_double(self, energy: np.ndarray) -> bool:
         return bool(peak_energy(energy).max() > FLOAT32_ENERGY)
 
-    def prepare(self, keys: PRNGKeyArray, channels: Channels) -> Blocks:
+    def prepare(self, keys: Keys, channels: Channels) -> Blocks:
         s = self.scenario
         pilot_snr = None if s.pilot_snr_db is None else linear(s.pilot_snr_db)
         return prepare(
@@ -93,10 +93,8 @@ class Cran(Problem[Scenario]):
     def outcome(self, trace: driver.Trace, blocks: Blocks, every_round: bool) -> Outcome:
         """Earlier rounds can be scored if each ended with an exact report of F's shape."""
         wanted = (len(blocks.h), *self.design_shape[:2], self.sizes.users)
-        designs, ledgers = (
-            [self.sizes.checked(step.design, 2) for step in trace.steps],
-            trace.ledgers,
-        )
+        designs = [self.sizes.checked(step.design, 2) for step in trace.steps]
+        ledgers = trace.ledgers
         sent = [*(step.report for step in trace.steps[:-1]), trace.output]
         is_f = [getattr(report, "shape", None) == wanted for report in sent]
         mistaken = is_f[-1] and _is_mistaken(designs[-1], blocks.seen, sent[-1])

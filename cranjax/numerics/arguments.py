@@ -1,7 +1,10 @@
 """Checks on what users pass to the public maths. Traced values cannot be read, and so pass."""
 
+import re
+from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -15,6 +18,14 @@ Given = Array | np.ndarray
 def inexact(array: Any) -> Array:
     array = jnp.asarray(array)
     return array.astype(jnp.result_type(array.dtype, jnp.float32))
+
+
+def each_draw(function: Callable, signature: str, *arrays: Array) -> Array:
+    """`jnp.vectorize`, for arguments with any numbers of batch axes."""
+    cores = [len(re.findall(r"\w+", core)) for core in re.findall(r"\((.*?)\)", signature)][:-1]
+    batch = max(array.ndim - core for array, core in zip(arrays, cores, strict=True))
+    padded = map(jax.lax.broadcast_to_rank, arrays, (batch + core for core in cores))
+    return jnp.vectorize(function, signature=signature)(*padded)
 
 
 def positive(name: str, value: Any, or_zero: bool = False) -> Any:

@@ -73,7 +73,7 @@ def _tridiagonal_vectors(
 ) -> tuple[Float[Array, "count m"], Bool[Array, ""]]:
     """By inverse iteration, and whether it worked. Tied eigenvalues can give one vector twice."""
     bound = 1 + diagonal.max() + 2 * abs(beside).max()  # the largest entry of A is 1, or all are 0
-    shifted = diagonal - _largest_eigenvalues(diagonal, beside, bound, count)[:, None]
+    shifted = diagonal[None] - _largest_eigenvalues(diagonal, beside, bound, count)[:, None]
     below, above = (
         jnp.broadcast_to(jnp.pad(beside, pad), shifted.shape) for pad in ((1, 0), (0, 1))
     )

@@ -85,7 +85,7 @@ def project_out(
 
 
 def remove_span(
-    a: Inexact[Array, "*batch k n"], basis: Inexact[Array, "*batch r n"], passes: int = 2
+    a: Inexact[Array, "*batch k n"], basis: Inexact[Array, "*#batch r n"], passes: int = 2
 ) -> Inexact[Array, "*batch k n"]:
     """Each row of `a` less its part in the span of the orthonormal rows of `basis`."""
     if basis.shape[-2] <= UNROLLED_ROWS:
@@ -119,12 +119,16 @@ def orthonormal_rows(
     return jax.lax.fori_loop(0, count, add_row, padded)[..., done:, :]
 
 
+def _unit(like: Array, place: Array | int) -> Array:
+    return jax.lax.broadcasted_iota(jnp.int32, like.shape, like.ndim - 1) == place
+
+
 def _next_row(row: Array, basis: Array) -> Array:
     if basis.shape[-2] == 0:
-        return jnp.where(energy(row) < 0.5, jnp.arange(row.shape[-1]) == 0, row)
+        return jnp.where(energy(row) < 0.5, _unit(row, 0), row)
     rest = remove_span(row, basis, passes=1)
     least_covered = jnp.argmin(energy(basis, -2), -1, keepdims=True)
-    spare = jnp.arange(row.shape[-1]) == least_covered
+    spare = _unit(row, least_covered)
     dependent = energy(rest) < (32 * jnp.finfo(row.dtype).eps) ** 2
     rest = remove_span(jnp.where(dependent, spare, rest), basis, passes=1)
     return rest * jax.lax.rsqrt(energy(rest))

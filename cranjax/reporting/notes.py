@@ -16,10 +16,8 @@ def title(about: dict[str, Any]) -> str:
 
 
 def assumptions(about: dict[str, Any]) -> list[str]:
-    file, notes = (
-        about["channels"],
-        [f"None of these methods reads --{k}." for k in about["unread"]],
-    )
+    file = about["channels"]
+    notes = [f"None of these methods reads --{k}." for k in about["unread"]]
     if not file:
         return notes
     flags = (f"{_NAMES.get(k, k)} --{k}={value:g}" for k, value in file["inherited"].items())

@@ -60,10 +60,8 @@ class Stepper:
     """The compiled step and validation of one stage. Its state is (weights, Adam's moments)."""
 
     def __init__(self, task: Task, stage: Stage) -> None:
-        self.trainable, self.validation = (
-            nnx.All(nnx.Param, stage.trainable),
-            task.batches.validation,
-        )
+        self.trainable = nnx.All(nnx.Param, stage.trainable)
+        self.validation = task.batches.validation
         graph, key = nnx.graphdef(task.model), Stream.NOISE.key(task.settings.seed)
         warm_up = optax.linear_schedule(0, stage.learning_rate, math.ceil(WARM_UP * stage.steps))
         cosine = optax.cosine_decay_schedule(
@@ -117,12 +115,10 @@ class Stepper:
 @single_threaded_blas()
 def fit(task: Task, out: str | os.PathLike, watch: Watcher | None = None) -> None:
     """Trains into `out`, resuming if it holds a save of the same run."""
-    best, progress, settings, saved = (
-        nnx.state(task.model),
-        Progress(),
-        task.settings,
-        dict[str, Any](),
-    )
+    best = nnx.state(task.model)
+    progress = Progress()
+    settings = task.settings
+    saved = dict[str, Any]()
     if checkpoints.latest(out) is not None:
         earlier, saved = checkpoints.read(out, "weights", "resume")
         for name, value in task.about["run"].items():
@@ -166,10 +162,8 @@ def fit(task: Task, out: str | os.PathLike, watch: Watcher | None = None) -> Non
                 score = stepper.validate(state[0])
                 check(score >= progress.first - COLLAPSE * abs(progress.first))
                 progress.history.append((stage.name, progress.step, score))
-                progress.stale, scale = (
-                    progress.stale + 1,
-                    _plateau_scale(settings, stage, progress),
-                )
+                progress.stale = progress.stale + 1
+                scale = _plateau_scale(settings, stage, progress)
                 if score > progress.best:
                     progress.best, progress.stale = score, 0
                     best = jax.tree.map(np.array, mesh.gather(state[0]))
@@ -178,12 +172,10 @@ def fit(task: Task, out: str | os.PathLike, watch: Watcher | None = None) -> Non
                 save(resume=state)
             if stopping:
                 raise KeyboardInterrupt(f"stopped and saved in {out}; the same command resumes")
-        progress.stage, progress.step, progress.stale, progress.first = (
-            progress.stage + 1,
-            0,
-            0,
-            None,
-        )
+        progress.stage = progress.stage + 1
+        progress.step = 0
+        progress.stale = 0
+        progress.first = None
         save()
 
 

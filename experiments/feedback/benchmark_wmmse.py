@@ -54,11 +54,9 @@ for bisection in (False, True):
     def batched(bisection: bool = bisection) -> np.ndarray:
         return cj.wmmse(h, iterations=ITERATIONS, bisection=bisection)
 
-    first, (ours, our_rate), (theirs, their_rate) = (
-        timed(batched, 1)[0],
-        timed(batched, 5),
-        timed(loop, 2),
-    )
+    first = timed(batched, 1)[0]
+    (ours, our_rate) = timed(batched, 5)
+    (theirs, their_rate) = timed(loop, 2)
     print(
         f"bisection={bisection}: {ours:.3f} s ({first:.1f} s with compilation) against "
         f"{theirs:.2f} s, {theirs / ours:.1f} times faster; rates {our_rate:.3f}, {their_rate:.3f}"

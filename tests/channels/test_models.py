@@ -67,10 +67,8 @@ def test_fading_has_unit_power(changes, kurtosis):
 def test_local_scattering_has_the_right_correlation(spread):
     from cranjax.fronthaul.channels.propagation import _fading
 
-    bearings, scenario = (
-        np.array([0.3, 1.5, -2.6], np.float32),
-        plain.small(angular_spread_deg=spread),
-    )
+    bearings = np.array([0.3, 1.5, -2.6], np.float32)
+    scenario = plain.small(angular_spread_deg=spread)
     fading = np.asarray(_fading(KEY, np.tile(bearings, (20_000, 1)), scenario))
     angles = bearings[:, None] + np.radians(spread) * np.random.default_rng(0).normal(size=100_000)
     expected = np.exp(1j * np.pi * np.arange(8)[:, None, None] * np.sin(angles)).mean(-1)

@@ -60,10 +60,8 @@ def test_evaluation(launch, tmp_path, way, settings):
 @pytest.mark.parametrize("way", ["devices", "processes"])
 def test_training(launch, tmp_path, way):
     spread(launch, way, "train", TRAIN)
-    many, one = (
-        cj.load_checkpoint(tmp_path / "out"),
-        cj.train("m32-uplink", out=tmp_path / "one", **TRAIN),
-    )
+    many = cj.load_checkpoint(tmp_path / "out")
+    one = cj.train("m32-uplink", out=tmp_path / "one", **TRAIN)
     assert checkpoints.latest(tmp_path / "out") == checkpoints.latest(tmp_path / "one")
     for ours, theirs in zip(*map(jax.tree.leaves, (many.model, one.model)), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-3)

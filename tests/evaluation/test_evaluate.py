@@ -36,10 +36,8 @@ def test_step_sizes_are_tuned_without_the_test_draws():
         0.0123, rel=0.08
     )
     h, gain = plain.drawn(SCENARIO, 8)
-    methods, settings = (
-        "gd,tiny=gd:step_size=0.001,huge=gd:step_size=1",
-        {"start": "local-mmse", "rounds": 2},
-    )
+    methods = "gd,tiny=gd:step_size=0.001,huge=gd:step_size=1"
+    settings = {"start": "local-mmse", "rounds": 2}
     alike = h[:, :, :1] + 0.02 * h
     runs = [
         cj.evaluate(SCENARIO, methods, channels=cj.Channels(x, gain), **settings)

@@ -57,10 +57,8 @@ def test_no_power_goes_to_a_user_who_cannot_hear_it(results, method):
 @pytest.mark.parametrize("method", COUNTED)
 def test_a_station_gets_b_booleans_and_nothing_else(method, bits):
     scenario = SCENARIO.replace(feedback_bits=bits)
-    protocol, problem = (
-        plain.method(scenario, method, median_db=20, assumed_noise_db=0),
-        plain.problem(scenario),
-    )
+    protocol = plain.method(scenario, method, median_db=20, assumed_noise_db=0)
+    problem = plain.problem(scenario)
     trace = jax.eval_shape(lambda users: problem.drive(protocol, users), *problem.blank().slots)
     assert (trace.steps[0].report.shape, trace.steps[0].report.dtype) == ((1, 12, bits), bool)
     assert trace.ledgers[0].total.bits == bits and not trace.replies

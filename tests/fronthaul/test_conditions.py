@@ -38,11 +38,9 @@ def test_block_floating_point_is_o_rans():
     for bits, error in {6: 3.41e-3, 9: 5.15e-5}.items():
         assert quantisers.named("bfp", bits).distortion == pytest.approx(error, rel=0.015)
     samples = np.zeros((1, 72))
-    samples[0, :3], samples[0, 24:27], samples[0, 48:51] = (
-        [-32, 31, -1],
-        [32, 31, -1],
-        [-129, 7, -9],
-    )
+    samples[0, :3] = [-32, 31, -1]
+    samples[0, 24:27] = [32, 31, -1]
+    samples[0, 48:51] = [-129, 7, -9]
     step = (bfp := quantisers.named("bfp", 6)).design(6)[0]
     values, _ = bfp.quantise(jnp.asarray(samples * step), jnp.array(step), jnp.array([[6]]))
     expected = [[-32, 31, -1], [32, 30, -2], [-136, 0, -16]]  # exponents 0, 1 and 3

@@ -82,10 +82,8 @@ def test_scanned_and_timed_runs_agree():
     method = plain.method(SCENARIO, "adam", step_size=0.002, rounds=10)
     traced = jax.jit(lambda blocks: PROBLEM.drive(method, blocks)).trace(blocks)
     assert [e.params["length"] for e in traced.jaxpr.eqns if e.primitive.name == "scan"] == [9]
-    scanned, timed = (
-        traced.lower().compile()(blocks),
-        PROBLEM.drive(method, blocks, stopwatch=Wiretap()),
-    )
+    scanned = traced.lower().compile()(blocks)
+    timed = PROBLEM.drive(method, blocks, stopwatch=Wiretap())
     assert scanned.ledgers == timed.ledgers
     for ours, theirs in zip(scanned.steps, timed.steps, strict=True):
         np.testing.assert_allclose(ours.design, theirs.design, atol=1e-3)

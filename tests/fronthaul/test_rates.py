@@ -177,3 +177,18 @@ def test_agrees_with_sionna():
     )
     print("largest difference in bit/s/Hz:", abs(ours - np.log2(1 + sinr)).max())
     np.testing.assert_allclose(ours, np.log2(1 + sinr), atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [2, 6])
+@pytest.mark.parametrize("link", LINKS)
+def test_the_kernels_promote_no_type(link, size):
+    """Strict promotion forbids real times complex too, so only the real field can be held to it."""
+    f, gain = network(0, "real")
+    with jax.enable_x64(True), jax.numpy_dtype_promotion("strict"):
+        ascent = cj.Link(link).ascent(jnp.float32(f[0]), jnp.int32(plain.clusters(gain[0], size)))
+    assert ascent.dtype == jnp.float32
+
+
+def test_the_tests_check_shapes():
+    with pytest.raises(TypeError, match="clusters"):
+        cj.Link("uplink").rates(jnp.ones((3, 2, 4)), jnp.zeros((5, 2), int))

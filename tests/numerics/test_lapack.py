@@ -11,7 +11,7 @@ from tests import plain
 
 
 def positive(a):
-    return a.conj().mT @ a + jnp.eye(3)
+    return a.conj().mT @ a + jnp.broadcast_to(jnp.eye(3), (*a.shape[:-2], 3, 3))
 
 
 @pytest.mark.parametrize(

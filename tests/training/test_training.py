@@ -83,10 +83,8 @@ def test_the_loss_has_the_gradient_of_every_rounds_score(changes, rounds):
             jax.jit(jax.grad(lambda model: loss(protocol(model, 2, rounds, rounds, True))))(model)
         )
 
-    fast, scored = (
-        gradient(lambda m: summed_loss(m, drops)),
-        gradient(lambda m: -drops.value(m, True)),
-    )
+    fast = gradient(lambda m: summed_loss(m, drops))
+    scored = gradient(lambda m: -drops.value(m, True))
     for ours, expected in zip(fast, scored, strict=True):
         assert np.linalg.norm(ours - expected) <= 2e-3 * np.linalg.norm(expected)
 

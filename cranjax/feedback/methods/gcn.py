@@ -117,10 +117,8 @@ class GcnWmmse(NeuralScheme):
     network, look = GraphStation, ("#999933", "1", ":")
 
     def stages(self, problem: Cells, settings: Any, config: Config, fresh: bool) -> list[Stage]:
-        (*first, rest), warm = (
-            super().stages(problem, settings, config, fresh),
-            config["warm_start"],
-        )
+        (*first, rest) = super().stages(problem, settings, config, fresh)
+        warm = config["warm_start"]
         last = max(round(UNFOLDING_SHARE * settings.steps), 1)
         loss, score = (
             functools.partial(f, warm=warm) for f in (losses.reconstruction, losses.likeness)

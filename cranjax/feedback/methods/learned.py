@@ -125,10 +125,8 @@ class NeuralScheme(LearnedScheme):
         loss = functools.partial(
             losses.end_to_end, vib_weight=getattr(settings, "vib_weight", None), warm=warm
         )
-        last, steps = (
-            deployed._replace(name="end to end", loss=loss),
-            round(IMITATION_SHARE * deployed.steps),
-        )
+        last = deployed._replace(name="end to end", loss=loss)
+        steps = round(IMITATION_SHARE * deployed.steps)
         if not (warm and fresh):
             return [last]
         first = Stage(

@@ -46,7 +46,7 @@ def wrapped(offset: Complex[Array, "*shape"], network: Torus) -> Complex[Array, 
     a, b = network.periods
     offset = offset - jnp.round((offset / a).imag / (b / a).imag) * b
     offset = offset - jnp.round((offset / a).real) * a
-    images = offset[..., None] + jnp.array([0, a, -a, b, -b, a + b, -a - b, a - b, b - a])
+    images = jnp.stack([offset + i * a + j * b for i in (0, 1, -1) for j in (0, 1, -1)], -1)
     return jnp.take_along_axis(images, abs2(images).argmin(-1, keepdims=True), -1)[..., 0]
 
 

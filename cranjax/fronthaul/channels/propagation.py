@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Inexact, PRNGKeyArray
+from numpy.polynomial.hermite_e import hermegauss
 
 from cranjax.core.options import linear
-from cranjax.core.source import Channels, gaussian, uniform
+from cranjax.core.source import Channels, Keys, gaussian, uniform
 from cranjax.fronthaul.channels.layout import in_hexagon, torus, wrapped
 from cranjax.fronthaul.scenario import Propagation
 from cranjax.numerics.linalg import matmul
@@ -19,7 +20,7 @@ NARROW_PATHS = 12
 
 
 @functools.partial(jax.jit, static_argnames="scenario")
-def sample(keys: PRNGKeyArray, scenario: Propagation) -> Channels:
+def sample(keys: Keys, scenario: Propagation) -> Channels:
     """One draw per key: `h` [draw, rrh, antenna, user] and `gain` [draw, rrh, user]."""
     return jax.vmap(lambda key: _draw(key, scenario))(keys)
 
@@ -34,7 +35,7 @@ def _draw(key: PRNGKeyArray, scenario: Propagation) -> Channels:
         users = _anywhere(user_key, cells, scenario.users)
     else:
         users = homes + in_hexagon(user_key, scenario.users)
-    offset = wrapped(users - sites[:, None], network) * scenario.site_distance_m
+    offset = wrapped(users[None] - sites[:, None], network) * scenario.site_distance_m
     distance = jnp.hypot(abs(offset), scenario.height_m)
     loss_db = scenario.loss_at_1m_db + scenario.loss_per_decade_db * jnp.log10(distance)
     if scenario.shadowing_db:
@@ -73,7 +74,7 @@ def _fading(
 def _steering(
     angle: Float[Array, "rrh *path"], antennas: int
 ) -> Inexact[Array, "rrh antenna *path"]:
-    antenna = np.arange(antennas, dtype=np.float32).reshape(-1, *[1] * (angle.ndim - 1))
+    antenna = np.arange(antennas, dtype=np.float32).reshape(1, -1, *[1] * (angle.ndim - 1))
     return jnp.exp(1j * (jnp.pi * antenna * jnp.sin(angle)[:, None]))
 
 
@@ -86,17 +87,17 @@ def _local_scattering(key: PRNGKeyArray, bearing: Array, scenario: Propagation) 
     assert scenario.angular_spread_deg is not None
     count, spread = 4 * scenario.antennas + 16, math.radians(scenario.angular_spread_deg)
     if spread < FINEST_SPREAD * np.pi / count:  # too narrow for nodes that all links share
-        nodes, weights = np.polynomial.hermite_e.hermegauss(NARROW_PATHS)
-        arrivals = bearing[..., None] + np.float32(spread * nodes)
-        paths = np.float32(weights / weights.sum()) ** 0.5 * gaussian(
-            key, arrivals.shape, jnp.complex64
-        )
+        nodes, weights = np.array(hermegauss(NARROW_PATHS), np.float32)[:, None, None]
+        arrivals = bearing[..., None] + spread * nodes
+        paths = (weights / weights.sum()) ** 0.5 * gaussian(key, arrivals.shape, jnp.complex64)
         return (_steering(arrivals, scenario.antennas) * paths[:, None]).sum(-1)
     angle = np.linspace(-np.pi / 2, np.pi / 2, 2 * count + 1, dtype=np.float32)[1::2]
     # A linear array cannot tell front from back, so the angles fold into half a turn.
     folded = jnp.arcsin(jnp.sin(bearing))[:, None]
     turns = 1 + math.ceil(4 * spread / np.pi)
-    images = [turn * np.pi + (-1) ** turn * angle[:, None] for turn in range(-turns, turns + 1)]
+    images = [
+        turn * np.pi + (-1) ** turn * angle[None, :, None] for turn in range(-turns, turns + 1)
+    ]
     power = sum(jnp.exp(-0.5 * ((image - folded) / spread) ** 2) for image in images)
     power /= jnp.sum(power, 1, keepdims=True)
     paths = jnp.sqrt(power) * gaussian(key, jnp.shape(power), jnp.complex64)

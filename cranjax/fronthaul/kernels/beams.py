@@ -72,7 +72,7 @@ def _is_resolved(f: Array, gains: Array, scale: Array, inverse_norm: Array) -> B
     """
     eps, links = jnp.finfo(scale.dtype).eps, abs2(f).sum(1)
     peak = peak_energy(links)
-    residual = abs2(jnp.eye(len(gains), dtype=gains.dtype) - gains) * links.sum(0)
+    residual = abs2(jnp.eye(len(gains), dtype=gains.dtype) - gains) * links.sum(0)[None]
     turn = eps * jnp.sqrt(residual.sum(1)) * scale[:, 0] * inverse_norm
     condition = eps ** (4 / 3) * peak * inverse_norm
     fine = (turn < MOST_TURN) & (condition < MOST_CONDITION) & (eps**2 * peak < MOST_LEAK)

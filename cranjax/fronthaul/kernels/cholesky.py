@@ -77,7 +77,7 @@ def _factor(matrices: Columns) -> Columns:
     def column(j: Array, lower: Columns, start: int, stop: int) -> Columns:
         earlier = jnp.where(jnp.arange(stop)[:, None] < j, _at(lower, j, 1)[:stop].conj(), 0)
         new = _at(lower, j)[start:] - (lower[:stop, start:] * earlier[:, None]).sum(0)
-        new *= jax.lax.rsqrt(_at(new, j - start).real)
+        new *= jax.lax.rsqrt(_at(new, j - start).real)[None]
         return jax.lax.dynamic_update_slice(
             lower, new[None], (j, start, 0), allow_negative_indices=False
         )
@@ -95,7 +95,7 @@ def _substitute(lower: Columns, b: Inexact[Array, "d set"]) -> Inexact[Array, "d
     def forward(rest: Array, j: Array) -> tuple[Array, Array]:
         column = _at(lower, j)
         y = _at(rest, j) * (1 / _at(column, j).real)
-        return rest - column * y, y
+        return rest - column * y[None], y
 
     def backward(x: Array, step: tuple[Array, Array]) -> tuple[Array, None]:
         j, y = step

@@ -57,9 +57,9 @@ def shared(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"
     rrhs, dims, users = f.shape
     stacked = adjoint(f.reshape(-1, users))
     q = lapack.regularised_qr(stacked)
-    number = jnp.arange(rrhs, dtype=clusters.dtype)
+    number = jnp.arange(rrhs, dtype=clusters.dtype)[None, None]
     member = (clusters[:, :, None] == number).any(1)
-    outsiders_so_far = number + 1 - (clusters[:, :, None] <= number).sum(1, dtype=number.dtype)
+    outsiders_so_far = number[0] + 1 - (clusters[:, :, None] <= number).sum(1, dtype=number.dtype)
     outsiders = [(outsiders_so_far <= i).sum(1) for i in range(rrhs - clusters.shape[1])]
     basis = _orthonormal([q[users:].reshape(rrhs, dims, -1)[rrh] for rrh in outsiders])
 
@@ -69,7 +69,7 @@ def shared(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"
     units, inverse_norm = _expand(q[:users], q, basis, passes=2), energy(q[users:]).max(0)
     weak = jnp.diagonal(units.gains).real[:, None] < WEAK_USER
     rounding = (jnp.finfo(f.dtype).eps ** (2 / 3) * inverse_norm) ** 2 * energy(stacked, 0).max()
-    rough = (weak | (rounding > ROUGH_BEAM * energy(units.weights))).any()
+    rough = (weak | (rounding[None] > ROUGH_BEAM * energy(units.weights))).any()
     units = mend_rounding(_corrected, rough, units, weak, stacked, member, q, basis)
     return Projector(units, project, inverse_norm)
 
@@ -116,15 +116,17 @@ def _corrected(
 def per_user(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]) -> Projector:
     """For small clusters: each user solves on its own rows."""
     _, dims, users = f.shape
-    stacked, user = f.reshape(-1, users), jnp.arange(users)[:, None]
-    inside = clusters[:, :, None] * dims + jnp.arange(dims, dtype=clusters.dtype)
+    stacked, user = f.reshape(-1, users), jnp.arange(users, dtype=clusters.dtype)[:, None]
+    inside = clusters[:, :, None] * dims + jnp.arange(dims, dtype=clusters.dtype)[None, None]
     inside = inside.reshape(users, -1)
     dense = len(stacked) ** 2 <= DENSE_ALLOWANCE * users * inside.shape[1] ** 2
     if dense:
         whole = gram(stacked) + jnp.eye(len(stacked), dtype=f.dtype)
-        own = _entries(whole, inside.T, inside.T[:, None]).T  # gathered in the order of its use
+        own = _entries(
+            whole, inside.T[None], inside.T[:, None]
+        ).T  # gathered in the order of its use
     else:
-        own = gram(stacked[inside]) + jnp.eye(inside.shape[1], dtype=f.dtype)
+        own = gram(stacked[inside]) + jnp.eye(inside.shape[1], dtype=f.dtype)[None]
     factors = cholesky.factorise(own, stacked, inside)
 
     def solve(correlations: Inexact[Array, "user inside"]) -> Rows:

@@ -32,7 +32,7 @@ def within_rrh_limit(
 
     def back_off(_: Array, powers: Array) -> Array:
         share = usage / jnp.maximum(usage.sum(1, keepdims=True), 0.5)
-        return powers / (1 + (share * (overload(powers) - 1)).sum(1))
+        return powers / (1 + (share * (overload(powers) - 1)[None]).sum(1))
 
     powers = jnp.full(len(usage), jnp.minimum(1.0, limit * usage.shape[1]), usage.dtype)
     powers = jax.lax.fori_loop(0, BALANCING_STEPS, back_off, powers)

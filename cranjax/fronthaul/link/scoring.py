@@ -32,11 +32,9 @@ def score(
         f, seen = block.h, block.seen
         if w is not None:
             f, seen = (matmul(orthonormal_rows(w.astype(f.dtype)), h) for h in (f, seen))
-        known, floor, distortion = (
-            seen if known is None else known.astype(f.dtype),
-            block.floor,
-            None,
-        )
+        known = seen if known is None else known.astype(f.dtype)
+        floor = block.floor
+        distortion = None
         if beams_from == "truth":
             known, floor = f, jnp.ones_like(floor)
         if allocation != "equal":
@@ -47,10 +45,8 @@ def score(
             symbol = gaussian(jax.random.key(block.seed), (*f.shape[:2], 1), f.dtype)
             limit = link.quantiser.overload / (2**0.5 if jnp.iscomplexobj(f) else 1)
             kept = jnp.maximum(abs(symbol.real), abs(symbol.imag)) < limit
-            f, known = (
-                jnp.where(kept, f, 0),
-                jnp.where(kept | (link.direction == "downlink"), known, 0),
-            )
+            f = jnp.where(kept, f, 0)
+            known = jnp.where(kept | (link.direction == "downlink"), known, 0)
         return link.rates_of(
             link.transceiver(known * jnp.sqrt(floor), block.clusters, distortion, floor), f
         )

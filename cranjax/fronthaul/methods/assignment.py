@@ -16,7 +16,7 @@ def assign_users(gain: Float[Array, "rrh user"], dims: int) -> Bool[Array, "rrh 
 
     A link counts for more when its user and its radio head have few other good ones.
     """
-    others = jnp.log1p(gain.sum(0)) + jnp.log1p(gain.sum(1, keepdims=True))
+    others = jnp.log1p(gain.sum(0, keepdims=True)) + jnp.log1p(gain.sum(1, keepdims=True))
     merit = jnp.where(gain > 0, jnp.log1p(gain) - others / 2, -jnp.inf)
     rrh, user = jnp.indices(gain.shape, sparse=True)
 
@@ -24,8 +24,12 @@ def assign_users(gain: Float[Array, "rrh user"], dims: int) -> Bool[Array, "rrh 
         """A link that is best for both its ends would be taken anyway, so all such go at once."""
         taken, _ = state
         closed = taken | (taken.sum(1, keepdims=True) >= dims)
-        offers = jnp.where(closed, -jnp.inf, merit - REPEAT_PENALTY * taken.sum(0))
-        best = (offers.argmax(0) == rrh) & (offers.argmax(1)[:, None] == user) & (offers > -jnp.inf)
+        offers = jnp.where(closed, -jnp.inf, merit - REPEAT_PENALTY * taken.sum(0)[None])
+        best = (
+            (offers.argmax(0)[None] == rrh)
+            & (offers.argmax(1)[:, None] == user)
+            & (offers > -jnp.inf)
+        )
         return taken | best, best.any()
 
     start = (jnp.zeros(gain.shape, bool), jnp.array(True))

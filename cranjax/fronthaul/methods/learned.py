@@ -128,10 +128,8 @@ class MetaGru(GradientExchange, LocalDnn):
         return config | {"has_gru": True, "rounds": settings.rounds}
 
     def stages(self, problem: Cran, settings: Any, config: Config, fresh: bool) -> list[Stage]:
-        initial, first = (
-            nnx.PathContains("initial"),
-            round(settings.initial_share * settings.steps) * fresh,
-        )
+        initial = nnx.PathContains("initial")
+        first = round(settings.initial_share * settings.steps) * fresh
         rest = ... if settings.end_to_end else nnx.Not(initial)
         return [
             _stage("local-dnn", settings, first, 0, initial),

@@ -16,10 +16,8 @@ class SingleCell(Algorithm):
     signalling = "reference"
 
     def run(self, drops: Drops, **options: Any) -> Outcome:
-        link, beams_from = (
-            dataclasses.replace(drops.problem.link, quantiser=None),
-            drops.problem.scenario.beams_from,
-        )
+        link = dataclasses.replace(drops.problem.link, quantiser=None)
+        beams_from = drops.problem.scenario.beams_from
         alone = [blocks._replace(clusters=blocks.clusters[..., :1]) for blocks in drops.slots]
         rates = [score(None, None, 0, blocks, link, "equal", beams_from) for blocks in alone]
         return Outcome(None, [jnp.stack(rates).mean(0)], [Ledger()])

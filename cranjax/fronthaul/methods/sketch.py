@@ -129,7 +129,7 @@ def _report_rows(local: Local, *, shape: Shape) -> Step:
     antennas, users = local.h.shape
     basis = jnp.eye(antennas, dtype=local.h.dtype)
     if shape.rows < min(antennas, users):
-        basis = leading_rows(local.h * (1 + heard_elsewhere(local)) ** -DISCOUNT, shape.rows)
+        basis = leading_rows(local.h * (1 + heard_elsewhere(local)[None]) ** -DISCOUNT, shape.rows)
     # Any rotation of the rows serves equally well, and this one makes V H triangular.
     order, scale = _layout(local.gain[local.rrh])
     rows = matmul(basis, local.h[:, order])
@@ -137,7 +137,7 @@ def _report_rows(local: Local, *, shape: Shape) -> Step:
     rows = jnp.triu(matmul(adjoint(rotation), rows))
     basis, rows = matmul(adjoint(rotation), basis)[: shape.rows], rows[: shape.rows]
     w = matmul(_first_mixing(rows, _priorities(local.gain, shape)[local.rrh, order], shape), basis)
-    return Step(w, (rows / scale)[_sent(shape, users)], EdgeState(w, basis))
+    return Step(w, (rows / scale[None])[_sent(shape, users)], EdgeState(w, basis))
 
 
 def _add_rows(local: Local, state: EdgeState, gradient: Array) -> Step:
@@ -200,7 +200,7 @@ def _layout(gain: Float[Array, " user"]) -> tuple[Int[Array, " user"], Float[Arr
 def _unpack(report: Array, gain: Float[Array, " user"], shape: Shape) -> Inexact[Array, "row user"]:
     order, scale = _layout(gain)
     rows = jnp.zeros((shape.rows, len(gain)), report.dtype).at[_sent(shape, len(gain))].set(report)
-    return (rows * scale)[:, jnp.argsort(order)]
+    return (rows * scale[None])[:, jnp.argsort(order)]
 
 
 def _sent(shape: Shape, users: int) -> tuple[np.ndarray, ...]:

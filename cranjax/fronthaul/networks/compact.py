@@ -70,7 +70,7 @@ class Initial(nnx.Module):
         own = chosen_users(priorities(local.gain[local.rrh], assigned[local.rrh]), dims)
         x = self.embed(features.of_gains(local, own, assigned, network_gains))
         sizes = features.of_sizes(local, dims, network_gains)
-        x = jax.nn.silu(x + self.context(jnp.concatenate([_pool(x, presence), sizes])))
+        x = jax.nn.silu(x + self.context(jnp.concatenate([_pool(x, presence), sizes]))[None])
 
         power = energy(h, 0).T
         nulling = jnp.exp(3 * jnp.clip(self.nulling(x), -8, 8)) / default_regulariser(len(h))
@@ -88,7 +88,7 @@ class Initial(nnx.Module):
             )
             matched = y[:, 1] / (1 + power[:, 0])
             w = orthonormal_rows(
-                w + matmul(f * filtered, filters) + matmul(f * matched, adjoint(h))
+                w + matmul(f * filtered[None], filters) + matmul(f * matched[None], adjoint(h))
             )
         return w, Scene(filters, x, presence)
 
@@ -119,11 +119,13 @@ class CompactNetworks(nnx.Module):
         y = self.users(jnp.concatenate([scene.embedding, per_user], 1))
         fresh = [
             matmul(gradient, adjoint(h)),
-            matmul(unit * (1 + y[:, 0]), adjoint(h)),
-            matmul(unit * (1 + y[:, 1]), scene.filters),
-            matmul(f * y[:, 2], scene.filters),
+            matmul(unit * (1 + y[None, :, 0]), adjoint(h)),
+            matmul(unit * (1 + y[None, :, 1]), scene.filters),
+            matmul(f * y[None, :, 2], scene.filters),
         ]
-        directions = remove_span(jnp.concatenate([jnp.stack(fresh), memory.past]), w, passes=1)
+        directions = remove_span(
+            jnp.concatenate([jnp.stack(fresh), memory.past]), w[None], passes=1
+        )
         lengths = energy(directions)
         directions *= jax.lax.rsqrt(lengths + 1e-6)
 
@@ -132,7 +134,7 @@ class CompactNetworks(nnx.Module):
         inputs = jnp.concatenate([jnp.tile(pooled, (len(w), 1)), per_row], 1)
         hidden, output = self.cell(memory.hidden, inputs)
         along_gradient = 0.1 * (jnp.arange(FRESH + HISTORY) < 2)  # what an untrained GRU does
-        step = ((self.head(output) / 2 + along_gradient).T[..., None] * directions).sum(0)
+        step = ((self.head(output) / 2 + along_gradient[None]).T[..., None] * directions).sum(0)
         past = jnp.stack([step, directions[0], memory.past[1]])
         return w + step, Memory(scene, hidden, past, unit)
 

@@ -27,7 +27,7 @@ def of_gains(
     """How each user stands at this radio head, and how well the others cover it."""
     gains = len(local.h) * local.gain
     gain, elsewhere = gains[local.rrh], heard_elsewhere(local)
-    rank = (gain > gain[:, None]).sum(1, dtype=gain.dtype)
+    rank = (gain[None] > gain[:, None]).sum(1, dtype=gain.dtype)
     dims, weakest_own = len(own), gain[own].min()
     here = [
         _level(gain),
@@ -45,7 +45,7 @@ def of_gains(
         gain / (1 + gain + served),
         _level(elsewhere),
         gain / (1 + gain + elsewhere),
-        1 / (1 + (gains > gain).sum(0, dtype=gain.dtype)),
+        1 / (1 + (gains > gain[None]).sum(0, dtype=gain.dtype)),
         jnp.log(share.sum(0) - share[local.rrh] + 0.01) / 2,
         jnp.ones_like(gain),
     ]
@@ -103,7 +103,7 @@ def of_directions(
         _level(energy(f)),
         _level(100 * energy(gradient)),
         len(f) / 2 * energy(unit),
-        _inner(directions, directions[0], -1).T,
+        _inner(directions, directions[:1], -1).T,
         jnp.log(lengths[..., 0] + 1e-4).T / 4,
     ]
     return jax.lax.stop_gradient(jnp.concatenate(columns, 1))

@@ -64,8 +64,8 @@ class PaperNetworks(nnx.Module):
 
 def _descending(values: Float[Array, " n"]) -> Int[Array, " n"]:
     """A stable argsort from all pairs, which for a few dozen values is ten times faster."""
-    index = jnp.arange(len(values))
-    before = jnp.where(index[:, None] < index, values[:, None] >= values, values[:, None] > values)
+    index, column, row = jnp.arange(len(values)), values[:, None], values[None]
+    before = jnp.where(index[:, None] < index[None], column >= row, column > row)
     return jnp.zeros_like(index).at[before.sum(0)].set(index)
 
 
