@@ -8,6 +8,7 @@ from cranjax.fronthaul.scenario import SCENARIOS, Propagation, Scenario
 
 METHODS = {
     "single-cell": "single_cell:SingleCell",
+    "antenna-selection": "antenna_selection:AntennaSelection",
     "evd": "local:Evd",
     "modified-evd": "local:ModifiedEvd",
     "local-mmse": "local:LocalMmse",
