@@ -11,8 +11,8 @@ _NAMES = {
     "systems": "scenario sample_channels",
     "core.options": "option",
     "core.source": "Channels",
-    "core.method": "Method Exchange Local Step Reply bind",
-    "core.algorithm": "Algorithm",
+    "core.method": "Method Exchange Local Step Reply Refit Guide bind",
+    "core.algorithm": "Algorithm Learned",
     "numerics.linalg": "orthonormal_rows",
     "fronthaul.api": "evd effective_channel uplink_rates downlink_rates beamformers "
     "ascent_f ascent_w",

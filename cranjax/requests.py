@@ -24,7 +24,7 @@ class Request:
         base = systems.scenario(scenario) if isinstance(scenario, str) else scenario
         self.system = system = systems.SYSTEMS[base.system]
         self.flags = {"scenario": scenario} if isinstance(scenario, str) else system.nearest(base)
-        self.given, default = given, system.trained_method if training else system.default_methods
+        self.given, default = given, base.trained_method if training else base.default_methods
         self.entries = parse_entries(default if methods is None else methods, system.methods)
         self.has_file, self.scenario = has_file, base.replace(**base.parse(given))
         self.file = FileSettings(**FileSettings.parse(given))
@@ -38,10 +38,26 @@ class Request:
             refuse_others(self.options, *own, *self.kinds)
             for kind in self.kinds:
                 self.options |= kind.parse(self.options)
+        self._refuse_idle()
         if not has_file:
             for name in FileSettings.parse(given):
                 raise InputError(f"--{name} has no effect without --channels")
-            self.scenario.check(self.scenario.shape)
+            self.fit(self.scenario.shape)
+
+    def fit(self, shape: tuple[int, ...], owner: str = "the scenario") -> None:
+        """Suits the scenario's defaults to channels of this shape, and refuses what cannot."""
+        self.scenario = self.scenario.fitted(shape, self.flags | self.given)
+        self.scenario.check(shape, owner)
+
+    def _refuse_idle(self) -> None:
+        """A common setting must affect some method, and a method's own must affect that one."""
+        idle = set(self.scenario.idle())
+        for entry in self.entries:
+            changes = {k: v for k, v in entry.settings.items() if k in self.scenario.per_entry}
+            own = self.scenario.replace(**changes)
+            own.refuse_idle({*changes, *own.fields().keys() - own.per_entry})
+            idle = {name for name in idle if name in own.idle() and name in own.per_entry}
+        self.scenario.refuse_idle(idle)
 
     @property
     def settings(self) -> dict[str, Any]:

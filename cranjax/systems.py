@@ -20,5 +20,5 @@ def sample_channels(key: Any, scenario: Scenario, draws: int) -> Any:
 
     A feedback scenario gives `.h` [draw, cell, user, station, rx, tx].
     """
-    scenario.check(scenario.shape)
+    scenario.fitted(scenario.shape, ()).check(scenario.shape)
     return SYSTEMS[scenario.system].problem(scenario).sample(key, range(draws))

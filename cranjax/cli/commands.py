@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import glob
 import time
 import urllib.parse
 from pathlib import Path
@@ -101,7 +102,7 @@ def train(arguments: Arguments) -> None:
 def inspect(arguments: Arguments) -> None:
     own, given, paths = arguments
     if len(paths) != 1:
-        raise InputError("name one file: cranjax inspect FILE")
+        raise InputError("name one file, or quote a pattern: cranjax inspect 'station_*.npy'")
     request = Request(own.scenario, [], given, has_file=True)
     runtime.start_jax(own)
     from cranjax.files.inspection import inspection
@@ -138,7 +139,7 @@ def _begin(own: Own, given: dict[str, Any]) -> tuple[Request, Path]:
     methods = "" if own.methods is None and own.designs else own.methods
     request = Request(own.scenario, methods, given, own.channels is not None)
     for file in (own.channels, own.designs):
-        if file is not None and not Path(file).is_file():
+        if file is not None and not (Path(file).is_file() or glob.glob(file)):
             raise InputError(f"there is no file {file}")
     out = _out(own, own.scenario)
     runtime.start_jax(own)

@@ -24,7 +24,9 @@ class Own(Options):
     method: str | None = option(
         None, "a learned method, or FILE.py:CLASS (the scenario's main one)"
     )
-    channels: str | None = option(None, "a .npy, .npz or .mat file of your own channels")
+    channels: str | None = option(
+        None, "your own channels: a .npy, .npz, .mat or .h5 file, or a glob of them"
+    )
     designs: str | None = option(None, "a file of designs made elsewhere, to score as well")
     budget: int | None = option(None, "name the best method within this many entries", low=1)
     over: str | None = option(None, "the scenario field or method setting to vary")
@@ -172,3 +174,7 @@ def _sections(name: str) -> Iterator[tuple[str, Iterable[dataclasses.Field]]]:
             kinds = [*system.scenarios.values()][:1] if group == "Scenario" else kinds
             if fields := [field for kind in kinds for field in kind.fields().values()]:
                 yield f"{group} ({system.name})", fields
+            if group == "Scenario":
+                wider = {k: f for s in system.scenarios.values() for k, f in s.fields().items()}
+                if added := [f for k, f in wider.items() if k not in kinds[0].fields()]:
+                    yield "OFDM scenarios", added

@@ -40,12 +40,18 @@ class Algorithm(Options, Generic[P]):
 
     look: ClassVar[tuple[str, str, str] | None] = None  # colour, marker and dashes in plots
     signalling: ClassVar[str] = "counted"  # or "reference", if it is given more than it sends
+    central: ClassVar[bool] = False  # whether it makes round trips
 
-    name: str = ""  # these two are set as it is loaded
+    name: str = ""  # these three are set as it is loaded
     trained: Any = None  # the `Checkpoint` of `learned()`
+    changes: Config = dataclasses.field(default_factory=dict)  # to the scenario, for it alone
 
     def build(self, problem: P) -> Method:
         raise NotImplementedError
+
+    def requires(self, problem: P) -> Config:
+        """The scenario's settings that it sets for itself."""
+        return {}
 
     def resolved(self, problem: P) -> Self:
         """With the defaults that depend on the problem. It refuses options that do not fit."""
@@ -64,11 +70,17 @@ class Algorithm(Options, Generic[P]):
         return None
 
     def run(self, drops: Drops, **options: Any) -> Outcome:
-        return drops.run(self._built(drops.problem), **options)
+        problem, method = self._built(drops.problem)
+        return problem.run(method, drops, **options)
 
     @functools.cached_property
-    def _built(self) -> Callable[[Any], Method]:
-        return functools.cache(self.build)  # new functions would be compiled anew
+    def _built(self) -> Callable[[Any], tuple[P, Method]]:
+        @functools.cache  # since new functions would be compiled anew
+        def built(problem: P) -> tuple[P, Method]:
+            problem = problem.changed(self.changes)
+            return problem, self.build(problem)
+
+        return built
 
     def holding(self, model: Any, about: Config) -> Self:
         return dataclasses.replace(self, trained=Checkpoint(model, about))
@@ -147,5 +159,5 @@ class Learned(Algorithm[P], Weights):
 
 
 class Batches(NamedTuple):
-    training: Callable[..., Drops]  # from the step's number, and a random change of SNRs if any
+    training: Callable[..., Drops]  # from the step's number
     validation: list[Drops]  # of the same size

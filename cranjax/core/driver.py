@@ -21,14 +21,17 @@ UNROLLED = 8  # repeats, up to which a scan compiles no sooner, and is slower to
 class Traffic(NamedTuple):
     """What one edge sends or is sent in a block. All edges' messages have one shape."""
 
-    entries: int = 0  # a complex number is one
-    bits: int = 0
+    entries: float = 0  # a complex number is one
+    bits: float = 0
 
     def plus(self, message: PyTree, bits: float | None) -> "Traffic":
         """This and one more message, whose arrays have the axes [block, edge, ...]."""
         arrays = jax.tree.leaves(message)
         entries = sum(math.prod(array.shape[2:]) for array in arrays)
         return Traffic(self.entries + entries, self.bits + sum(_bits(a, bits) for a in arrays))
+
+    def times(self, share: float) -> "Traffic":
+        return Traffic(self.entries * share, self.bits * share)
 
 
 @jax.tree_util.register_static
@@ -63,10 +66,6 @@ class Trace(NamedTuple):
     def gradients(self) -> Int[Array, " block"] | int:
         return sum(reply.gradients for reply in self.replies)
 
-    @property
-    def memory(self) -> tuple[PyTree, PyTree]:
-        return self.steps[-1].state, self.replies[-1].state if self.replies else None
-
 
 def run(
     method: Method,
@@ -81,28 +80,24 @@ def run(
     Args:
         method: The protocol.
         h: Arrays [block, edge, ...], of which each edge sees only its own part.
-        central: Arrays [block, ...], and one link. Edges see the gains and the link too.
-        memory: That of the slot before, if there was one.
+        central: Arrays [block, ...], and one link. Edges see all of it too.
+        memory: Arrays [block, edge, ...] that the edges kept from the slot before.
         bits: How finely messages are quantised.
         stopwatch: Times the edges and the centre apart.
     """
-    call = stopwatch or (lambda side, function, *args: function(*args))
-    at_edges, at_centre = memory or (None, None)
-    known = Local(h, central.gain, 0, central.link, central.key, at_edges)
-    central = central._replace(memory=at_centre)
-
-    def send(message: PyTree, bits: float | None) -> PyTree:
-        return message if bits is None else call("edge", _transmit(bits), message)
+    call = stopwatch or _untimed
+    act = functools.partial(at_edges, h, central, memory, stopwatch)
+    send = functools.partial(sent, stopwatch=stopwatch)
 
     def round_trip(exchange: Exchange, last: tuple[Step, PyTree], turn: Any) -> tuple:
         step, state = last
         reports = send(step.report, bits.report)
         reply = call("central", _at_centre, bind(exchange.answer), central, turn, state, reports)
         message = send(reply.message, bits.reply)
-        step = call("edge", _at_edges, bind(exchange.react), known, turn, step.state, message)
+        step = act(exchange.react, turn, step.state, message)
         return (step, reply.state), (step, reply)
 
-    steps, state = [call("edge", _at_edges, bind(method.start), known, 0)], None
+    steps, state = [act(method.start, 0)], None
     replies: list[Reply] = []
     for exchange in method.exchanges:
         turns = range(len(steps), len(steps) + exchange.repeats)
@@ -119,6 +114,23 @@ def run(
         ledgers.append(Ledger(up.plus(step.report, bits.last_report), down, trips))
         up = up.plus(step.report, bits.report)
     return Trace(steps, replies, ledgers, output)
+
+
+def at_edges(
+    h: PyTree, central: Central, memory: PyTree, stopwatch: Callable | None, *call: Any
+) -> Any:
+    """Each edge calls `function(local, *own)`, where `call` is (function, turn, *own)."""
+    known = Local(h, central.gain, 0, central.link, central.key, memory, central.clusters)
+    return (stopwatch or _untimed)("edge", _at_edges, bind(call[0]), known, *call[1:])
+
+
+def sent(message: PyTree, bits: float | None, stopwatch: Callable | None) -> PyTree:
+    """What the other side decodes."""
+    return message if bits is None else (stopwatch or _untimed)("edge", _transmit(bits), message)
+
+
+def _untimed(side: str, function: Callable, *args: PyTree) -> PyTree:
+    return function(*args)
 
 
 def repeat(function: Callable, carry: PyTree, items: Sequence) -> list:
@@ -152,13 +164,13 @@ def _key(data: Array, turn: Array, side: Array | int) -> Array:
 
 
 @jax.jit
-def _at_edges(function: Bound, known: Local, turn: Array, *own: PyTree) -> Step:
-    def one_edge(local: Local, *own: PyTree) -> Step:
+def _at_edges(function: Bound, known: Local, turn: Array, *own: PyTree) -> Any:
+    def one_edge(local: Local, *own: PyTree) -> Any:
         key = _key(local.key, turn, 1 + local.rrh)
         return function(local._replace(link=known.link, key=key), *own)
 
-    edges = jax.vmap(one_edge, (Local(0, None, 0, None, None, 0), *[0] * len(own)))
-    blocks = jax.vmap(edges, (Local(0, 0, None, None, 0, 0), *[0] * len(own)))
+    edges = jax.vmap(one_edge, (Local(0, None, 0, None, None, 0, None), *[0] * len(own)))
+    blocks = jax.vmap(edges, (Local(0, 0, None, None, 0, 0, 0), *[0] * len(own)))
     return blocks(known._replace(rrh=jnp.arange(jax.tree.leaves(known.h)[0].shape[1])), *own)
 
 

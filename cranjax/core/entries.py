@@ -8,7 +8,7 @@ from cranjax.core.options import choose
 from cranjax.errors import InputError
 
 _ENTRY = re.compile(r"(?:(?P<label>[^=:]+)=)?(?P<name>.*?\.py:\w+|[^:]*)(?P<settings>:.*)?", re.S)
-_SUFFIXES = (".entries", ".npy")  # that saved arrays add to a label
+_SUFFIXES = (".entries", ".f", ".npy")  # that saved arrays add to a label
 
 Methods = str | Sequence[Any] | Mapping[str, Any]
 

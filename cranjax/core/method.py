@@ -24,7 +24,8 @@ class Local(NamedTuple):
     rrh: Any  # its own number among the edges
     link: Any = None  # how rates are made: a `cranjax.Link` at a radio head
     key: Any = None  # a random key, new for each edge each time that it acts
-    memory: PyTree = None  # its last state in the slot before, or None
+    memory: PyTree = None  # the state of its `Refit` after the slot before, if the method has one
+    clusters: PyTree = None  # [user, member]: the radio heads that serve each user
 
 
 class Central(NamedTuple):
@@ -34,7 +35,6 @@ class Central(NamedTuple):
     clusters: PyTree = None  # [user, member]: the radio heads that serve each user
     link: Any = None
     key: Any = None
-    memory: PyTree = None
 
 
 class Step(NamedTuple):
@@ -61,6 +61,31 @@ class Exchange(NamedTuple):
     repeats: int = 1
 
 
+class Guide(NamedTuple):
+    """The last `Step` of the newest run of the protocol whose replies have all arrived."""
+
+    design: PyTree
+    state: PyTree
+    age: Int[
+        Array, ""
+    ]  # slots since its channel; negative, with arrays of zeros, until one arrives
+
+
+@dataclasses.dataclass(frozen=True)
+class Refit:
+    """What an edge does in every block of a grid, in place of holding its last design.
+
+    `step(local, guide)` reports F, and its state is the next slot's `local.memory`. Where the
+    centre transmits from a report that is some slots old, `keep(local, design, report)` is given
+    that slot's, and returns the design to apply now.
+    """
+
+    init: Callable[[Local], PyTree]
+    step: Callable[[Local, Guide], Step]
+    keep: Callable[[Local, PyTree, PyTree], PyTree] | None = None
+    lead: int = 0  # slots that pass before the protocol first runs
+
+
 def last_reports(central: Central, state: PyTree, reports: PyTree) -> PyTree:
     return reports
 
@@ -76,6 +101,7 @@ class Method:
     start: Callable[[Local], Step]
     exchanges: tuple[Exchange, ...] = ()
     finish: Callable[[Central, PyTree, PyTree], PyTree] = last_reports
+    refit: Refit | None = None
 
 
 @jax.tree_util.register_dataclass

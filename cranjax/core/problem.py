@@ -2,9 +2,8 @@
 
 import abc
 import dataclasses
-import math
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -14,22 +13,22 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 from cranjax.core import driver, mesh
 from cranjax.core.limits import MAX_SNR_DB
 from cranjax.core.method import Method
-from cranjax.core.source import Channels, Keys, Source, draw_keys
+from cranjax.core.source import Channels, Keys, Slots, Source, draw_keys, over_h
 from cranjax.core.system import Scenario, System
 from cranjax.errors import InputError
 from cranjax.numerics.precision import on_host, precision
 
 S = TypeVar("S", bound=Scenario)
 Rates = Float[Array, "block user"]
+Record = Callable[[str, Array], None]  # is given each slot's designs, and a suffix for their label
 
 
 class Outcome(NamedTuple):
     """One method's result on a batch."""
 
-    design: Array | None
-    rates: list[Rates]  # after each round that was scored
+    rates: list[Rates]  # of each drop, after each round that was scored
     ledgers: list[driver.Ledger]  # likewise
-    gradients: Array | int = 0
+    gradients: Array | float = 0  # per block
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,12 +65,41 @@ class Problem(abc.ABC, Generic[S]):
         """Runs a method on what the network knows. `options` are the driver's."""
 
     @abc.abstractmethod
-    def outcome(self, trace: driver.Trace, blocks: PyTree, every_round: bool) -> Outcome:
+    def outcome(
+        self, trace: driver.Trace, blocks: PyTree, every_round: bool, record: Record
+    ) -> Outcome:
         """Scores a run on the true channel, trusting nothing but its messages."""
 
     @abc.abstractmethod
-    def score(self, design: Array, blocks: PyTree, ledger: driver.Ledger) -> Rates:
-        """The rates of a design that was made elsewhere."""
+    def score(
+        self, designs: dict[str, Any], drops: "Drops", ledger: driver.Ledger, record: Record
+    ) -> Rates:
+        """The rates of designs that were made elsewhere, given by their suffixes."""
+
+    def run(
+        self,
+        method: Method,
+        drops: "Drops",
+        every_round: bool = False,
+        stopwatch: Callable | None = None,
+        record: Record | None = None,
+    ) -> Outcome:
+        trace = self.drive(method, drops.slots[0], stopwatch=stopwatch)
+        return self.outcome(trace, drops.slots[0], every_round, record or discard)
+
+    def changed(self, changes: dict[str, Any]) -> Self:
+        """The same channels under one method's own settings."""
+        return (
+            dataclasses.replace(self, scenario=self.scenario.changed(changes)) if changes else self
+        )
+
+    def one_block(self) -> Self:
+        """What methods are tuned on."""
+        return self
+
+    def variants(self, method: Any, budget: int) -> dict[str, dict[str, Any]]:
+        """The settings of a method that a frontier tries."""
+        return method.grid(self, budget)
 
     @abc.abstractmethod
     def utility(self, rates: Rates) -> Float[Array, ""]:
@@ -102,47 +130,40 @@ class Problem(abc.ABC, Generic[S]):
         # Random numbers differ between precisions, so they are always drawn in one.
         return precision(False)(lambda numbers: jax.device_get(self.sample(key, numbers)))
 
-    def drops(self, keys: Keys, channels: Channels, double: bool = False) -> "Drops":
-        """From h [drop, slot, band, ...] and gain [drop, ...] in units of the noise.
-
-        An h with no slot and band axes holds drops of one block.
-        """
-        h, gain = channels
-        h = h.reshape(len(h), -1, h.shape[2] if h.ndim > len(self.shape) + 1 else 1, *self.shape)
-        _, slots, bands = h.shape[:3]
-        each = [keys] * slots
-        if slots * bands > 1:
-            each = list(
-                jax.vmap(lambda key: jax.random.split(key, (slots, bands)), out_axes=1)(
-                    keys
-                ).reshape(slots, -1)
-            )
-        blocks = (
-            Channels(h[:, t].reshape(-1, *self.shape), gain.repeat(bands, 0)) for t in range(slots)
-        )
-        return Drops(list(map(self.prepare, each, blocks)), self, double)
+    def drops(self, keys: Keys, channels: Channels) -> "Drops":
+        """From arrays in units of the noise."""
+        return Drops([self.prepare(keys, channels)], self, False)
 
     def on_devices(self, keys: Keys, channels: Channels) -> "Drops":
-        """From physical channels on the host, in the precision that they need."""
-        snr, h = self.scenario.snr, channels.h
-        if not float(channels.gain.max()) * snr <= 10 ** (MAX_SNR_DB / 10 + 2):
-            raise InputError(f"a link is over {MAX_SNR_DB} dB above the noise; check --snr_db")
-        double = self.needs_double(snr * np.square(abs(h), dtype=float).sum(self.antenna_axes))
-        real = np.float64 if double else np.float32
-        h = (h * np.float64(math.sqrt(snr))).astype(
-            np.result_type(real, np.complex64) if np.iscomplexobj(h) else real
-        )
-        with precision(double):
-            drops = self.drops(
-                keys, Channels(h, (channels.gain * np.float64(snr)).astype(real)), double
-            )
-            return drops if on_host(double) else mesh.shard(drops)
+        """From a source's channels, in the precision that they need."""
+        double = self._is_strong(channels)
+        return Drops([self._placed(keys, channels, double)], self, double)
 
     def blank(self) -> "Drops":
         """The shapes of one drop, for finding faults without running anything."""
-        h = np.zeros((1, *self.shape), np.float32 if self.field == "real" else np.complex64)
-        gain = np.zeros(np.delete(h.shape, self.antenna_axes), np.float32)
-        return jax.eval_shape(lambda: self.drops(jax.random.key(0)[None], Channels(h, gain)))
+        kind = np.float32 if self.field == "real" else np.complex64
+        h = jax.ShapeDtypeStruct((1, *self.scenario.grid, *self.shape), kind)
+        gain = np.zeros((1, *np.delete(self.shape, self.antenna_axes)), np.float32)
+        return jax.eval_shape(self.drops, jax.random.key(0)[None], Channels(h, gain))
+
+    def _is_strong(self, channels: Channels) -> bool:
+        snr, energy = self.scenario.snr, np.square(abs(channels.h), dtype=float)
+        if not float(channels.gain.max()) * snr <= 10 ** (MAX_SNR_DB / 10 + 2):
+            raise InputError(f"a link is over {MAX_SNR_DB} dB above the noise; check --snr_db")
+        return self.needs_double(snr * energy.sum(self.antenna_axes))
+
+    def _placed(self, keys: Keys, channels: Channels, double: bool) -> PyTree:
+        snr, real = np.float64(self.scenario.snr), np.float64 if double else np.float32
+        kind = np.result_type(real, np.complex64) if np.iscomplexobj(channels.h) else real
+        scaled = over_h(lambda h: (h * snr**0.5).astype(kind), channels)
+        scaled = scaled._replace(gain=(channels.gain * snr).astype(real))
+        with precision(double):
+            blocks = self.prepare(keys, scaled)
+            return blocks if on_host(double) else mesh.shard(blocks)
+
+
+def discard(suffix: str, designs: Array) -> None:
+    """The `Record` of a run whose designs are not wanted."""
 
 
 @jax.tree_util.register_dataclass
@@ -150,26 +171,15 @@ class Problem(abc.ABC, Generic[S]):
 class Drops:
     """A batch of drops. Use it inside `precision(double)`."""
 
-    slots: list[PyTree]  # each holds the blocks of all drops and bands
+    slots: Sequence[PyTree]  # each holds the blocks of all drops and bands
     problem: Any = dataclasses.field(metadata={"static": True})
     double: bool = dataclasses.field(metadata={"static": True})
 
-    def run(
-        self, method: Method, every_round: bool = False, stopwatch: Callable | None = None
-    ) -> Outcome:
-        """Rates averaged over the slots, with the last one's design and signalling."""
-
-        def slot(memory: PyTree, blocks: PyTree) -> tuple[PyTree, Outcome]:
-            trace = self.problem.drive(method, blocks, memory=memory, stopwatch=stopwatch)
-            return trace.memory, self.problem.outcome(trace, blocks, every_round)
-
-        *earlier, last = driver.repeat(slot, None, self.slots)
-        if not earlier:
-            return last
-        rates = jax.tree.map(lambda *r: sum(r) / len(r), last.rates, *(e.rates for e in earlier))
-        return last._replace(rates=rates)
+    def map(self, function: Callable[[PyTree], PyTree]) -> "Drops":
+        slots = self.slots
+        return dataclasses.replace(self, slots=Slots(lambda t: function(slots[t]), len(slots)))
 
     def value(self, method: Method, every_round: bool = False) -> Float[Array, ""]:
         """The objective after the last round, or its sum over the rounds."""
-        rates = self.run(method, every_round).rates
+        rates = self.problem.run(method, self, every_round).rates
         return len(rates) * self.problem.utility(jnp.concatenate(rates))

@@ -2,22 +2,34 @@
 
 from cranjax.core.limits import MAX_DRAWS
 from cranjax.core.options import Options, option
-
-DEFAULT_DRAWS = 200
+from cranjax.errors import InputError
 
 
 class FileSettings(Options):
     """How to read an array of channels."""
 
-    variable: str | None = option(None, "the channel array's name (h, or the only one)")
-    layout: str = option(
-        "native", "native, sionna, cell-free-book, or axes such as 'user antenna rrh draw'"
+    variable: str | None = option(
+        None, "the channel: NAME, STRUCT.FIELD, or RE+IM for two halves (h, or the only one)"
     )
+    layout: str = option(
+        "native",
+        "native, sionna, sionna-rt, their -downlink forms, cell-free-book, or axes such as "
+        "'user antenna rrh draw'",
+    )
+    gain: str | None = option(None, "the variable of large-scale gains (gain, or estimated)")
+    gain_db: str | None = option(None, "the same, in dB")
+    estimate: str | None = option(None, "a channel estimate to design on (the channel itself)")
+    users: int | None = option(None, "draw groups of this many from the file's users", low=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.gain and self.gain_db:
+            raise InputError("--gain and --gain_db both name the gains; use one")
 
 
 class DrawSettings(Options):
     draws: int | None = option(
-        None, f"channel draws ({DEFAULT_DRAWS}, or all of a file's)", low=1, high=MAX_DRAWS
+        None, "channel draws (200, 8 drops of a grid, or all of a file's)", low=1, high=MAX_DRAWS
     )
     seed: int = option(0, "seed of all random draws", low=0, high=2**31 - 1)
     declared_entries: int | None = option(None, "the signalling that --designs took", low=0)
@@ -35,7 +47,9 @@ class TrainingSettings(Options):
         choices=("cosine", "plateau"),
     )
     validate_every: int = option(200, "steps between validations and saves", low=1)
-    validation_draws: int = option(64, "draws that each validation scores", low=1, high=65_536)
+    validation_draws: int | None = option(
+        None, "draws that each validation scores (64; 2 drops of a grid)", low=1, high=65_536
+    )
     patience: int = option(20, "validations without gain that end a stage", low=1)
     seed: int = option(0, "seed of all random draws", low=0, high=2**31 - 1)
     checkpoint: str | None = option(None, "folder of a trained model to start from")

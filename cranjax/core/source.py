@@ -1,6 +1,7 @@
 """Numbered draws of channels, read a few at a time, and their passage into units of the noise."""
 
 import enum
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -18,6 +19,20 @@ class Channels(NamedTuple):
 
     h: Any
     gain: Any  # the mean of |h|^2 on each link: `h`'s axes without the antennas
+
+
+class Estimated(NamedTuple):
+    """Channels that come with the network's own estimate of them."""
+
+    h: Any
+    gain: Any
+    estimate: Any
+
+
+def over_h(function: Callable, channels: Any) -> Any:
+    """With `function` applied to the channels, and to their estimate if they have one."""
+    h, gain, *estimate = channels
+    return channels._make((function(h), gain, *map(function, estimate)))
 
 
 class Stream(enum.IntEnum):
@@ -38,7 +53,28 @@ def draw_keys(key: PRNGKeyArray, numbers: np.ndarray | Sequence[int]) -> Keys:
     return jax.vmap(jax.random.fold_in, (None, 0))(key, np.asarray(numbers, np.uint32))
 
 
-# Numbered draws in physical units, on the host.
+@jax.tree_util.register_pytree_node_class
+class Slots(Sequence):
+    """One item for each slot, made when it is read, and cached if there are at most `kept`."""
+
+    def __init__(self, make: Callable[[int], Any], count: int, kept: int = 0) -> None:
+        self._make, self._count = functools.lru_cache(count if count <= kept else 0)(make), count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, slot: Any) -> Any:
+        return self._make(range(self._count)[slot])
+
+    def tree_flatten(self) -> tuple[list, None]:
+        return list(self), None
+
+    @classmethod
+    def tree_unflatten(cls, _: None, items: Sequence) -> "Slots":
+        return cls(items.__getitem__, len(items))
+
+
+# Numbered draws in physical units, on the host. A grid's `h` is `Slots` of [draw, band, ...].
 Source = Callable[[Int[np.ndarray, " draw"]], Channels]
 
 

@@ -2,18 +2,23 @@
 
 import ast
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from cranjax.core import limits
 from cranjax.core.options import Options, option
+from cranjax.errors import InputError
 
 
 class Scenario(Options):
     """A network and its conditions. Each system composes its own from groups of settings."""
 
     system: ClassVar[str]
+    per_entry: ClassVar[tuple[str, ...]] = ()  # the settings that one method may have its own of
+    default_methods: ClassVar[str]
+    trained_method: ClassVar[str]  # by default
+    default_draws: ClassVar[int] = 200
     snr_db: float | None = option(
         None, "transmit power over the noise (from the powers)", low=-600, high=600
     )
@@ -26,6 +31,29 @@ class Scenario(Options):
     def shape(self) -> tuple[int, ...]:
         """That of one draw of its own channels. A file's replaces it."""
         raise NotImplementedError
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        """The slots and bands of a drop, if it has more than one block."""
+        return ()
+
+    def idle(self) -> dict[str, str]:
+        """What each setting that is given, and has no effect, would need."""
+        return {}
+
+    def refuse_idle(self, names: Container[str] | None = None) -> None:
+        for name, need in self.idle().items():
+            if names is None or name in names:
+                raise InputError(f"--{name} has no effect without {need}; use both or neither")
+
+    def changed(self, changes: dict[str, Any]) -> Self:
+        """With one method's own settings, and less the common ones that those leave idle."""
+        own = self.replace(**changes)
+        return own.replace(**{name: own.fields()[name].default for name in own.idle()})
+
+    def fitted(self, shape: tuple[int, ...], typed: Container[str]) -> Self:
+        """With the defaults that were not `typed` cut down to channels of this shape."""
+        return self
 
     def check(self, shape: tuple[int, ...], owner: str = "the scenario") -> None:
         """Refuses channels of this shape if they are too large, or do not suit these settings."""
@@ -45,8 +73,6 @@ class System(NamedTuple):
     layouts: dict[str, str]  # named orders of a file's axes, besides `native`
     folder: Path  # of its methods' files
     methods: dict[str, str]  # FILE:CLASS by name
-    default_methods: str
-    trained_method: str  # by default
     costs: tuple[str, ...]  # the figures that its tables show
     caption: str  # of those tables
     problem: Callable[..., Any]  # a `Problem` from (scenario, shape, field), which loads JAX
@@ -57,6 +83,7 @@ class System(NamedTuple):
         flags = (
             {"scenario": name} | {k: v for k, v in given if getattr(named, k) != v}
             for name, named in self.scenarios.items()
+            if type(named) is type(scenario)
         )
         return min(flags, key=len)
 

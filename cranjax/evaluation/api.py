@@ -1,19 +1,20 @@
 """`evaluate`: compares methods on the same draws."""
 
+import dataclasses
 import importlib.metadata
 import math
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 
 from cranjax.core.algorithm import Algorithm
 from cranjax.core.entries import Entry, Methods, check_labels
 from cranjax.core.loading import blaming, load
 from cranjax.core.options import command_line, refuse_others
 from cranjax.core.problem import Problem
-from cranjax.core.settings import DEFAULT_DRAWS
-from cranjax.core.source import Stream
+from cranjax.core.source import Channels, Stream
 from cranjax.core.system import Scenario
 from cranjax.errors import InputError
 from cranjax.evaluation.chunks import ValidationDraws, chunk_size, chunks
@@ -56,8 +57,14 @@ def evaluate(
 def ready(entry: Entry, options: dict[str, Any], problem: Problem) -> Algorithm:
     """An entry's method with its weights, and those of the common `options` that it reads."""
     method = load(entry, problem.system, problem)
-    refuse_others(entry.settings, type(method), where=f"the method {entry.label}")
+    scenario = problem.scenario
+    changes = scenario.parse({k: v for k, v in entry.settings.items() if k in scenario.per_entry})
+    refuse_others(entry.settings.keys() - changes, type(method), where=f"the method {entry.label}")
     with blaming(entry):
+        changes |= method.requires(problem.changed(changes))
+        problem = problem.changed(changes)
+        problem.scenario.check(problem.shape, f"the network of {entry.label}")
+        method = dataclasses.replace(method, changes=changes)
         method = method.replace(**method.parse(options | entry.settings)).resolved(problem)
         if (learned := method.learned()) and not method.trained:
             from cranjax.training.checkpoints import load_for  # Orbax is slow to import
@@ -71,8 +78,10 @@ class Comparison:
 
     def __init__(self, request: Request, channels: Any, designs: Any = None) -> None:
         self.problem, self.file = problem, file = open_problem(channels, request)
-        self.seed, self.inputs = request.draws.seed, (file and file.given, designs)
-        self.draws = request.draws.draws or (file.draws if file else DEFAULT_DRAWS)
+        self.seed, self.inputs = request.draws.seed, (file and file.store.given, designs)
+        self.draws = request.draws.draws or (
+            file.draws if file and file.pool is None else problem.scenario.default_draws
+        )
         if file and self.draws > file.draws:
             raise InputError(
                 f"--draws={self.draws}, but {file.name} has {file.draws}; use that many or fewer"
@@ -113,11 +122,13 @@ class Comparison:
 
     @single_threaded_blas()
     def run(self, watch: Watcher | None = None) -> Results:
-        problem, size, done, in_double = self.problem, chunk_size(self.problem, self.draws), 0, 0
-        gains = (file := self.file) and (lambda numbers: file.gains(numbers % file.drops))
-        validation = ValidationDraws(problem, gains or None, jax.random.key(self.seed), size)
+        problem, done, in_double = self.problem, 0, 0
+        size = min(chunk_size(problem.changed(m.changes), self.draws) for _, m in self.methods)
+        validation = ValidationDraws(
+            problem, self.file and self._spare, jax.random.key(self.seed), size
+        )
         tallies = [
-            (entry, Tally(entry.label, method.tuned(problem, validation)))
+            (entry, Tally(entry.label, method.tuned(problem, validation), problem))
             for entry, method in self.methods
         ]
         source = self.file.read if self.file else problem.source(Stream.TEST.key(self.seed))
@@ -131,8 +142,15 @@ class Comparison:
                     watch(done, self.draws * len(tallies))
         results = Results(self.about | {"float64_draws": in_double}, {}, {}, {}, self.inputs)
         for entry, tally in tallies:
-            tally.enter(results, problem, entry.name)
+            tally.enter(results, entry.name)
         return results
+
+    def _spare(self, numbers: np.ndarray) -> Channels:
+        """Blocks from the file's drops that are not scored, if there are any."""
+        assert self.file
+        drops, each = self.file.drops, self.file.draws_per_drop
+        used = -(-self.draws // each) % drops
+        return self.file.sample((used + numbers % (drops - used)) * each + numbers // drops % each)
 
     def _about(self, request: Request) -> dict[str, Any]:
         system, settings = request.system, request.settings
@@ -142,7 +160,8 @@ class Comparison:
             "variable": self.file.variable,
             "layout": self.file.pattern,
             "digest": self.file.survey.digest,
-            "gain": "estimated" if self.file.gain_is_estimated else "given",
+            "gain": "given" if self.file.gain_name else "estimated",
+            "blocks_per_drop": math.prod(self.file.grid),
             "inherited": snr | {name: settings[name] for name in system.inherited},
         }
         packages = ("cranjax", "jax", "jaxlib", "numpy")

@@ -1,6 +1,7 @@
 """Feeds draws to the devices in chunks of one size: test draws, and validation draws for tuning."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from jaxtyping import Int, PRNGKeyArray
 from cranjax.core import mesh
 from cranjax.core.algorithm import Algorithm
 from cranjax.core.problem import Drops, Problem
-from cranjax.core.source import Channels, Source, Stream, draw_keys, gaussian
+from cranjax.core.source import Channels, Source, Stream, draw_keys
 from cranjax.errors import InputError
 from cranjax.numerics.precision import is_concrete, precision
 
@@ -43,15 +44,16 @@ def chunks(
 
 
 class ValidationDraws:
-    """Fresh draws, or given large-scale gains under fresh Rayleigh fading.
+    """Fresh draws, or new ones that are made like the `given` ones.
 
     They come in the test chunks' size, so that they need no code of their own.
     """
 
     def __init__(
-        self, problem: Problem, gains: Callable | None, key: PRNGKeyArray, size: int
+        self, problem: Problem, given: Source | None, key: PRNGKeyArray, size: int
     ) -> None:
-        self.problem, self.gains, self.key, self.size = problem, gains, key, size
+        self.problem, self.given, self.key = problem.one_block(), given, key
+        self.size = size * math.prod(problem.scenario.grid[1:])
 
     def map(self, function: Callable[[Drops], Any]) -> list[Any]:
         return [precision(drops.double)(function)(drops) for drops in self._drops]
@@ -62,22 +64,10 @@ class ValidationDraws:
 
     @functools.cached_property
     def _drops(self) -> list[Drops]:
-        key = jax.random.fold_in(self.key, Stream.VALIDATION)
-        problem = self.problem
-        gains = self.gains
+        key, problem = jax.random.fold_in(self.key, Stream.VALIDATION), self.problem
         if not is_concrete(key):
             raise InputError(
                 "no method is tuned under jit; give it the settings that `evaluate` reports"
-            )
-
-        def faded_anew(numbers: np.ndarray) -> Channels:
-            assert gains is not None
-            gain, kind = gains(numbers), np.complex64 if problem.field == "complex" else np.float32
-            fading = jax.vmap(lambda key: gaussian(key, problem.shape, kind))(
-                draw_keys(key, numbers)
-            )
-            return Channels(
-                np.sqrt(np.expand_dims(gain, problem.antenna_axes)) * np.asarray(fading), gain
             )
 
         draws = (
@@ -85,6 +75,23 @@ class ValidationDraws:
             * min(-(-VALIDATION_DRAWS // self.size), VALIDATION_CHUNKS)
             * problem.tuning_effort
         )
-        source = faded_anew if gains else problem.source(key)
+        source = functools.partial(self._shuffled, key) if self.given else problem.source(key)
         noise = jax.random.fold_in(key, 2**32 - 1)
         return [chunk.drops for chunk in chunks(problem, source, noise, draws, self.size)]
+
+    def _shuffled(self, key: PRNGKeyArray, numbers: np.ndarray) -> Channels:
+        """Each link keeps its gain, and takes another's fading, turned by a random phase.
+
+        Links that shared an array still do, so they stay as correlated as they were.
+        """
+        assert self.given
+        (h, gain), antennas = self.given(numbers), self.problem.antenna_axes
+        rng = np.random.default_rng([*jax.random.key_data(key).tolist(), numbers[0]])
+        parts = (1, 1j) if np.iscomplexobj(h) else (1,)
+        noise = sum(part * rng.standard_normal(h.shape) for part in parts) / len(parts) ** 0.5
+        amplitude = np.sqrt(np.expand_dims(gain, antennas))
+        fading = np.divide(h, amplitude, out=np.array(noise), where=amplitude > 0)
+        for axis in set(range(-h.ndim, 0)) - set(antennas):
+            fading = rng.permutation(fading, axis + h.ndim)
+        turn = np.mean(noise, antennas, keepdims=True)
+        return Channels(amplitude * fading * turn / abs(turn), gain)

@@ -30,37 +30,42 @@ def score(
     Args:
         scenario: A scenario, or its name.
         method: One entry of `evaluate`'s methods: text, a function, a protocol or a network.
-        channels: `Channels` in physical units, or `h` alone. With h [draw, slot, band, ...], a
-            method keeps its memory from slot to slot, and rates are averaged over the blocks.
+        channels: `Channels` in physical units, or `h` alone. On an OFDM scenario, h is
+            [draw, slot, band, ...], and rates are averaged over the scored blocks.
         key: For pilot noise and the method. `jax.random.key(SEED)` matches `evaluate`'s seed.
         **settings: The scenario's fields and the method's options.
     """
     request = Request(scenario, [method], settings, has_file=True)
     h, gain = channels if isinstance(channels, tuple) else (channels, None)
     axes, snr = request.system.axes, request.scenario.snr
-    if np.ndim(h) - len(axes) not in (1, 3):
-        raise InputError(f"h has shape {np.shape(h)}, but it must be [draw, {', '.join(axes)}]")
-    request.scenario.check(h.shape[-len(axes) :], "h")
-    problem = request.system.problem(
-        request.scenario, h.shape[-len(axes) :], "complex" if jnp.iscomplexobj(h) else "real"
-    )
+    given, leading = request.scenario, ("draw", "slot", "band")[: 1 + len(request.scenario.grid)]
+    if np.ndim(h) != len(leading + axes):
+        raise InputError(f"h has shape {np.shape(h)}, but it must be [{', '.join(leading + axes)}]")
+    request.scenario = given.replace(slots=h.shape[1], bands=h.shape[2]) if given.grid else given
+    request.fit(shape := h.shape[len(leading) :], "h")
+    field = "complex" if jnp.iscomplexobj(h) else "real"
+    problem = request.system.problem(request.scenario, shape, field)
     algorithm = ready(request.entries[0], request.options, problem)
     refuse_others(request.options, type(algorithm), where="this method")
     grid = tuple(range(1, h.ndim - len(axes)))
     h = h * snr**0.5  # before any rounding to float32
     heard = abs2(h).mean((*grid, *problem.antenna_axes))
     gain = heard if gain is None else gain * snr * (heard > 0)
-    gains = lambda numbers: np.asarray(jax.lax.stop_gradient(gain), float)[numbers % len(h)] / snr  # noqa: E731
-    algorithm = algorithm.tuned(
-        problem, ValidationDraws(problem, gains, key, chunk_size(problem, len(h)))
-    )
+
+    def blocks(numbers: np.ndarray) -> Channels:
+        first, mean = map(np.asarray, jax.lax.stop_gradient((h[:, *[0] * len(grid)], gain)))
+        return Channels(
+            first[numbers % len(h)] / snr**0.5, np.float64(mean[numbers % len(h)]) / snr
+        )
+
+    validation = ValidationDraws(problem, blocks, key, chunk_size(problem, len(h)))
+    algorithm = algorithm.tuned(problem, validation)
 
     def rates(h: Any, gain: Any) -> Array:
         keys = draw_keys(jax.random.fold_in(key, Stream.NOISE), range(len(h)))
         drops = problem.drops(
             keys, Channels(inexact(h), inexact(gain).astype(inexact(h).real.dtype))
         )
-        by_block = algorithm.run(drops).rates[-1]
-        return by_block.reshape(len(h), -1, by_block.shape[-1]).mean(1)
+        return algorithm.run(drops).rates[-1]
 
     return resolved(rates, h, gain)

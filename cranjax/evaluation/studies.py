@@ -72,9 +72,9 @@ def plan_frontier(
     request.entries = [
         Entry(name + suffix, name, options)
         for name in system.methods
-        for suffix, options in load(Entry(name, name, {}), system)
-        .grid(problem, budget or 0)
-        .items()
+        for suffix, options in problem.variants(
+            load(Entry(name, name, {}), system), budget or 0
+        ).items()
     ]
     comparison = Comparison(request, file)
     flags = request.flags | {"budget": budget, "channels": channels} | settings

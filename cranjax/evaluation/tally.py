@@ -1,5 +1,6 @@
 """Runs one method chunk by chunk, and sums up its outcomes."""
 
+import collections
 from typing import Any
 
 import numpy as np
@@ -17,18 +18,25 @@ from cranjax.numerics.precision import precision
 
 
 class Tally:
-    def __init__(self, label: str, method: Algorithm) -> None:
+    def __init__(self, label: str, method: Algorithm, problem: Problem) -> None:
         self.label, self.method, self.stopwatch = label, method, Stopwatch()
-        self._rates, self._designs = Spool(), Spool()
-        self._gradients = self._draws_run = 0
+        self.problem, self._rates = problem.changed(method.changes), Spool()
+        self._designs: dict[str, Spool] = collections.defaultdict(
+            lambda: Spool(problem.scenario.grid)
+        )
+        self._gradients, self._draws_run = 0.0, 0
 
     def add(self, chunk: Chunk) -> None:
+        def record(suffix: str, designs: Any) -> None:
+            self._designs[suffix].append(mesh.gather(designs), chunk.draws)
+
         with precision(chunk.drops.double):
             if isinstance(self.method, Declared):
-                outcome = self.method.outcome(chunk)
+                outcome = self.method.outcome(chunk, record)
             else:
-                outcome = self.method.run(chunk.drops, every_round=True, stopwatch=self.stopwatch)
-        self._last = design, by_round, _, gradients = mesh.gather(outcome)
+                options = {"every_round": True, "stopwatch": self.stopwatch, "record": record}
+                outcome = self.method.run(chunk.drops, **options)
+        by_round, self._ledgers, gradients = mesh.gather(outcome)
         rates = np.stack(by_round, 1)[: chunk.draws]
         if (broken := ~np.isfinite(rates).all((1, 2))).any():
             raise InputError(
@@ -36,17 +44,14 @@ class Tally:
                 "is left out of a mean; mend its design, or check --snr_db"
             )
         self._rates.append(rates)
-        if design is not None:
-            self._designs.append(design[: chunk.draws])
-        self._gradients += int(np.broadcast_to(gradients, len(chunk.numbers)).sum())
+        self._gradients += float(np.broadcast_to(gradients, len(chunk.numbers)).sum())
         self._draws_run += len(chunk.numbers)
 
-    def enter(self, results: Results, problem: Problem, name: str) -> None:
+    def enter(self, results: Results, name: str) -> None:
         """Adds this method to `results`."""
-        label, method, (design, _, ledgers, _) = self.label, self.method, self._last
+        label, method, ledgers = self.label, self.method, self._ledgers
         results.rates[label], by_round = self._rates.finish(), []
-        if design is not None:
-            results.designs[label] = self._designs.finish()
+        results.designs |= {label + k: spool.finish() for k, spool in self._designs.items()}
         for ledger, rates in zip(ledgers, results.draw_rates(label).T, strict=True):
             mean = estimate(rates, results.about["draws_per_drop"])
             point: dict[str, Any] = {"mean_rate": mean.mean, "ci95": mean.ci95}
@@ -54,7 +59,7 @@ class Tally:
             point |= {"entries_up": ledger.up.entries, "round_trips": ledger.round_trips}
             if isinstance(method, Declared):
                 point |= dict.fromkeys(list(point)[2:]) | {"overhead_entries": method.entries}
-            by_round.append(point | ({} if design is None else problem.load(ledger, mean.mean)))
+            by_round.append(point | self.problem.load(ledger, mean.mean))
         used = len(results.rates[label]) / self._draws_run  # the rest filled the last chunk
         edge, central = (used * self.stopwatch.seconds[side] for side in ("edge", "central"))
         model = method.trained.about["model"] if method.trained else {}
@@ -68,7 +73,9 @@ class Tally:
             "seconds": edge + central,
             "edge_seconds": edge,
             "central_seconds": central,
-            "settings": method.asdict() | {k: model[k] for k in ("architecture",) if k in model},
+            "settings": method.asdict()
+            | method.changes
+            | {k: model[k] for k in ("architecture",) if k in model},
             "trained_on_these_channels": bool(file) and file["digest"] in model.get("files", ()),
             "look": method.look and list(method.look),
             "by_round": by_round,

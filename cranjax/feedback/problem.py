@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from cranjax.core import driver
+from cranjax.core import driver, mesh
 from cranjax.core.method import Central, Method
-from cranjax.core.problem import Outcome, Problem, Rates
+from cranjax.core.problem import Drops, Outcome, Problem, Rates, Record
 from cranjax.core.source import Channels, Keys
 from cranjax.errors import InputError
 from cranjax.feedback.channels import sample
@@ -56,17 +56,22 @@ class Cells(Problem[Scenario]):
     def drive(self, method: Method, blocks: User, **options: Any) -> driver.Trace:
         return driver.run(method, *_in_a_row(blocks), **options)
 
-    def outcome(self, trace: driver.Trace, blocks: User, every_round: bool) -> Outcome:
+    def outcome(
+        self, trace: driver.Trace, blocks: User, every_round: bool, record: Record
+    ) -> Outcome:
         shape, (_, *wanted) = list(getattr(trace.output, "shape", ())[2:]), self.design_shape
         if len(shape) != 3 or shape[:2] != wanted[:2] or shape[2] > wanted[2]:
             raise InputError(
                 f"its precoders have shape {shape}, but must be [user, tx, rx] = {wanted}"
             )
         v, rates = _score(trace.output, blocks.links)
-        return Outcome(v, [rates], trace.ledgers)
+        record("", v)
+        return Outcome([rates], trace.ledgers)
 
-    def score(self, design: Array, blocks: User, ledger: driver.Ledger) -> Rates:
-        return _score(design, blocks.links)[1]
+    def score(self, designs: dict, drops: Drops, ledger: driver.Ledger, record: Record) -> Rates:
+        design = mesh.shard(designs[""])
+        record("", design)
+        return _score(design, drops.slots[0].links)[1]
 
     def utility(self, rates: Rates) -> Array:
         """The mean sum rate per cell. For fairness, what it would be at the geometric mean."""

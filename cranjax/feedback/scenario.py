@@ -23,7 +23,8 @@ class Propagation(Options):
 class Scenario(Propagation, system.Scenario):
     """The defaults are `nine-cell`."""
 
-    system = "feedback"
+    system, per_entry, trained_method = "feedback", ("feedback_bits",), "adaptive"
+    default_methods = "best-user,zero-forcing,rvq-wmmse,adu,adaptive,perfect-csi"
 
     feedback_bits: int = option(24, "bits B that each user sends", low=2, high=256)
     power_dbm: float = option(35.0, "each station's power", low=-200, high=200)

@@ -9,11 +9,12 @@ from cranjax.core.limits import MAX_SNR_DB, MIN_SNR_DB
 from cranjax.core.problem import Problem
 from cranjax.core.system import Scenario
 from cranjax.errors import InputError
-from cranjax.files.arrays import open_arrays
-from cranjax.files.channels import ChannelFile
+from cranjax.files.arrays import Store
+from cranjax.files.channels import ChannelFile, reading
 from cranjax.requests import Request
 
 SAMPLED_DROPS = 16
+POOL_HINT = 200  # users, past which a file that is too large is likely a pool of positions
 # Real links lose more than this, at their strongest and typically.
 LEAST_PEAK_LOSS_DB, LEAST_MEDIAN_LOSS_DB = 10, 30
 GAIN_MISMATCH_DB = 10  # between `gain` and |h|^2 on the median link, past which units must differ
@@ -28,34 +29,43 @@ def open_problem(channels: Any, request: Request) -> tuple[Problem, ChannelFile 
     return admit(file, request), file
 
 
-def open_file(channels: Any, request: Request, arrays: dict | None = None) -> ChannelFile:
+def open_file(channels: Any, request: Request) -> ChannelFile:
     """`channels` may be a file that is already open, which many runs then survey only once."""
-    antennas = request.scenario.parse(request.given).get("antennas")
     if isinstance(channels, ChannelFile):
-        if channels.reading == (request.file, antennas):
-            return channels
-        channels, arrays = channels.given, channels.arrays
-    return ChannelFile(
-        channels, arrays or open_arrays(channels), request.system, request.file, antennas
-    )
+        return (
+            channels
+            if channels.reading == reading(request)
+            else ChannelFile(channels.store, request)
+        )
+    return ChannelFile(Store(channels), request)
 
 
 def admit(file: ChannelFile, request: Request) -> Problem:
     if request.given.get("field", file.field) != file.field:
         raise InputError(f"{file.name} is {file.field}, and a file sets the field; drop --field")
-    request.scenario.check(file.shape, file.name)
-    drops = np.arange(min(file.drops, SAMPLED_DROPS))
-    _check_units(file, drops, request.scenario)
-    if not file.gain_is_estimated:
-        _check_gain(file, drops)
+    if file.settings.estimate and getattr(request.scenario, "pilot_snr_db", True) is not None:
+        raise InputError("--estimate needs a C-RAN scenario, and takes the place of --pilot_snr_db")
+    for name, size in zip(("slots", "bands"), file.grid, strict=True) if file.on_grid else ():
+        if int(request.given.get(name, size)) != size:
+            raise InputError(f"{file}, and a file sets its {name}; drop --{name}")
+        request.scenario = request.scenario.replace(**{name: size})
+    try:
+        request.fit(file.shape, file.name)
+    except InputError as error:
+        many = "limit" in str(error) and file.sizes["user"] > POOL_HINT
+        raise InputError(f"{error}{', or draw groups of N with --users=N' * many}") from None
+    numbers = np.arange(min(file.drops, SAMPLED_DROPS)) * file.draws_per_drop
+    _check_units(file, numbers, request.scenario)
+    if file.gain_name:
+        _check_gain(file, numbers)
     if request.file.layout == "native":  # a user who names the axes is believed
-        _check_axes(file, drops)
+        _check_axes(file, numbers)
     return request.system.problem(request.scenario, file.shape, file.field)
 
 
-def _check_units(file: ChannelFile, drops: np.ndarray, scenario: Scenario) -> None:
+def _check_units(file: ChannelFile, numbers: np.ndarray, scenario: Scenario) -> None:
     snr_db, peak_db = 10 * math.log10(scenario.snr), 10 * math.log10(file.survey.peak_power)
-    typical = np.median(file.measured_gains(drops))
+    typical = np.median(file.measured_gains(numbers))
     lossless = peak_db > -LEAST_PEAK_LOSS_DB or typical > 10 ** (-LEAST_MEDIAN_LOSS_DB / 10)
     if MIN_SNR_DB <= peak_db + snr_db <= MAX_SNR_DB and not (lossless and scenario.snr_db is None):
         return
@@ -63,23 +73,24 @@ def _check_units(file: ChannelFile, drops: np.ndarray, scenario: Scenario) -> No
     raise InputError(
         f"the strongest link in {file.name} is {peak_db + snr_db:+.0f} dB over the noise at "
         f"--snr_db={snr_db:.1f}, which is not plausible; its channels may {cause}, or be in other "
-        "units, so set --snr_db to match (0 if they are already divided by the noise)"
+        "units; set --snr_db to the transmit power over the noise in those units, such as 20 for "
+        "100 mW where h is divided by the noise's amplitude"
     )
 
 
-def _check_gain(file: ChannelFile, drops: np.ndarray) -> None:
-    measured, given = file.measured_gains(drops), file.gains(drops)
+def _check_gain(file: ChannelFile, numbers: np.ndarray) -> None:
+    measured, given = file.measured_gains(numbers), file.sample(numbers).gain
     ratio = np.median(given[measured > 0] / measured[measured > 0]) if measured.any() else 1
     if not abs(10 * math.log10(max(ratio, 1e-300))) <= GAIN_MISMATCH_DB:
         raise InputError(
-            f"gain in {file.name} is typically {ratio:.3g} times the mean of |h|^2; give it as a "
-            "linear power in the units of h, or leave it out to have it estimated"
+            f"{file.gain_name} in {file.name} is typically {ratio:.3g} times the mean of "
+            "|h|^2; give it as a linear power in the units of h, or in dB with --gain_db"
         )
 
 
-def _check_axes(file: ChannelFile, drops: np.ndarray) -> None:
+def _check_axes(file: ChannelFile, numbers: np.ndarray) -> None:
     """Path loss varies over users, and hardly over one array's antennas."""
-    h = file.read(drops * file.draws_per_drop).h
+    h = file.sample(numbers).h
     axes = [1 + file.system.axes.index(name) for name in (file.system.antenna_axes[-1], "user")]
     if h.size < 2000 or min(h.shape[axis] for axis in axes) < 4:  # too few to tell
         return

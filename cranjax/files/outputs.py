@@ -1,6 +1,7 @@
 """Writes a run's files whole or not at all, and replaces only what an earlier run wrote there."""
 
 import contextlib
+import glob
 import json
 import os
 import re
@@ -45,9 +46,8 @@ def replaceable(
     for path in (folder / name for name in names):
         if os.path.lexists(path) and path not in earlier:
             raise InputError(f"{path} is not as cranjax wrote it; move it, or choose another --out")
-    sources = [
-        path for path in inputs if isinstance(path, str | os.PathLike) and Path(path).exists()
-    ]
+    named = [os.fspath(path) for path in inputs if isinstance(path, str | os.PathLike)]
+    sources = [file for name in named for file in glob.glob(glob.escape(name)) or glob.glob(name)]
     for path in earlier:
         if any(map(path.samefile, sources)):
             raise InputError(f"{path} is an input of this run; choose another --out")

@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from cranjax.core.system import System
-from cranjax.fronthaul.scenario import SCENARIOS, Propagation, Scenario
+from cranjax.fronthaul.scenario import SCENARIOS, Drawn, Scenario
 
 METHODS = {
-    "single-cell": "single_cell:SingleCell",
+    "single-cell": "references:SingleCell",
+    "uncompressed": "references:Uncompressed",
     "antenna-selection": "antenna_selection:AntennaSelection",
+    "dft-beams": "dft_beams:DftBeams",
     "evd": "local:Evd",
     "modified-evd": "local:ModifiedEvd",
     "local-mmse": "local:LocalMmse",
@@ -19,32 +21,37 @@ METHODS = {
     "meta-gru": "learned:MetaGru",
     "sketch": "sketch:Sketch",
     "subspace": "sketch:Subspace",
+    "guided": "guided:Guided",
+    "conditional-klt": "conditional_klt:ConditionalKlt",
     "global": "sketch:Global",
 }
 
 
 def _problem(scenario: Scenario, shape: tuple[int, ...] = (), field: str = "") -> Any:
+    from cranjax.fronthaul.grid import Grid
     from cranjax.fronthaul.problem import Cran
 
-    return Cran(SYSTEM, scenario, shape or scenario.shape, field or scenario.field)
+    kind = Grid if scenario.grid else Cran
+    return kind(SYSTEM, scenario, shape or scenario.shape, field or scenario.field)
 
 
 SYSTEM = System(
     name="fronthaul",
     scenarios=SCENARIOS,
-    propagation=Propagation,
+    propagation=Drawn,
     inherited=("gap_db", "dims", "cluster_size"),
     axes=("rrh", "antenna", "user"),
     antenna_axes=("antenna",),
     layouts={
         "sionna": "draw rrh antenna user 1 symbol subcarrier",
-        "cell-free-book": "(rrh antenna) draw user",
+        "sionna-downlink": "conj draw user 1 rrh antenna symbol subcarrier",
+        "sionna-rt": "rrh antenna user 1 symbol subcarrier",
+        "sionna-rt-downlink": "conj user 1 rrh antenna symbol subcarrier",
+        "cell-free-book": "(rrh antenna) realisation user",
     },
     folder=Path(__file__).with_name("methods"),
     methods=METHODS,
-    default_methods="evd,local-mmse,local-dnn,meta-gru,sketch,global",
-    trained_method="meta-gru",
     costs=("overhead_entries", "round_trips", "central_gradients"),
-    caption="Entries are per radio head and coherence block, and grads are the centre's.",
+    caption="Entries are per radio head and block, and so are the gradients that the centre takes.",
     problem=_problem,
 )

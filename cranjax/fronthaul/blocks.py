@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, Int, PRNGKeyArray, UInt32
 
-from cranjax.core.source import Channels, Keys
+from cranjax.core.source import Channels, Estimated, Keys
 from cranjax.fronthaul.channels.estimation import mmse_estimate
 from cranjax.fronthaul.clusters import user_centric_clusters
 from cranjax.fronthaul.link.power import fractional_power_control
@@ -26,6 +26,7 @@ class Blocks(NamedTuple):
     seed: UInt32[Array, "*block"]  # of the scorer's own randomness
     key: UInt32[Array, "*block 2"]  # the data of the methods' key
     floor: Float[Array, "*block rrh 1 1"]  # noise plus estimation error
+    powers: Float[Array, "*block 1 1 user"]  # of the users, which `h` includes
     estimate: Inexact[Array, "*block rrh antenna user"] | None = None  # None for perfect CSI
 
     @property
@@ -36,7 +37,7 @@ class Blocks(NamedTuple):
 @functools.partial(jax.jit, static_argnames=("cluster_size", "pilots", "beams_from"))
 def prepare(
     keys: Keys,
-    channels: Channels,
+    channels: Channels | Estimated,
     power_control: Any,
     pilot_snr: Any,
     cluster_size: int,
@@ -45,15 +46,16 @@ def prepare(
 ) -> Blocks:
     """`channels` are in units of the noise. Power control and the pilot SNR may be None."""
 
-    def one(key: PRNGKeyArray, h: Array, gain: Array) -> Blocks:
+    def one(key: PRNGKeyArray, h: Array, gain: Array, estimate: Any = None) -> Blocks:
         pilot_key, scorer_key, method_key = jax.random.split(key, 3)
         clusters, powers = user_centric_clusters(gain, cluster_size), jnp.ones_like(gain[:1])
         if power_control is not None:
             powers = fractional_power_control(gain, power_control)[None]
-        floor, estimate = jnp.ones_like(gain[:, :1]), None
+        floor = jnp.ones_like(gain[:, :1])
         if pilot_snr is not None:  # pilots are sent at full power
             estimate, error = mmse_estimate(pilot_key, h, gain, pilot_snr, pilots)
             floor += (error * powers).sum(1, keepdims=True) * float(beams_from == "estimate")
+        if estimate is not None:
             estimate *= jnp.sqrt(powers / floor)[:, None]
         seeds = jax.random.bits(scorer_key, dtype=jnp.uint32), jax.random.key_data(method_key)
         return Blocks(
@@ -62,6 +64,7 @@ def prepare(
             clusters,
             *seeds,
             floor[..., None],
+            powers[None],
             estimate,
         )
 

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from cranjax.errors import InputError
 from cranjax.numerics.precision import is_concrete
@@ -19,6 +19,10 @@ def user_centric_clusters(
     if not 1 <= size <= gain.shape[-2]:
         raise InputError(f"clusters of {size}, but there are {gain.shape[-2]} radio heads")
     return jax.lax.top_k(gain.mT, size)[1]
+
+
+def membership(clusters: Int[Array, "user member"], rrhs: int) -> Bool[Array, "user rrh"]:
+    return (clusters[:, :, None] == jnp.arange(rrhs, dtype=clusters.dtype)[None, None]).any(1)
 
 
 def as_members(f: Any, clusters: Any) -> tuple[Any, Any]:

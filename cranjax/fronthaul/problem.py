@@ -1,5 +1,6 @@
 """A C-RAN scenario at its channels' sizes."""
 
+import dataclasses
 import functools
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from jaxtyping import Array
 from cranjax.core import driver, mesh
 from cranjax.core.method import Central, Method
 from cranjax.core.options import linear
-from cranjax.core.problem import Outcome, Problem, Rates
+from cranjax.core.problem import Drops, Outcome, Problem, Rates, Record
 from cranjax.core.source import Channels, Keys
 from cranjax.errors import InputError
 from cranjax.fronthaul.blocks import Blocks, prepare
@@ -35,6 +36,11 @@ class Sizes(NamedTuple):
     dims: int
     field: str
 
+    @property
+    def rank(self) -> int:
+        """More rows of a channel than these would be empty."""
+        return max(self.dims, min(self.antennas, self.users))
+
     def checked(self, w: Any, batch_axes: int = 0) -> Array:
         """`w`, if it holds one radio head's design in each place of its batch."""
         shape, wanted = getattr(w, "shape", ())[batch_axes:], (self.dims, self.antennas)
@@ -47,10 +53,25 @@ class Sizes(NamedTuple):
         return w
 
 
+@dataclasses.dataclass(frozen=True)
 class Cran(Problem[Scenario]):
+    other_link: Link | None = dataclasses.field(default=None, compare=False)  # drawn in training
+
     @functools.cached_property
     def link(self) -> Link:
-        return Link.of(self.scenario)
+        return self.other_link or Link.of(self.scenario)
+
+    @functools.cached_property
+    def bits(self) -> driver.MessageBits:
+        if (bits := self.scenario.signalling_bits) is None:
+            return driver.MessageBits()
+        last = self.scenario.last_report_bits or bits + LAST_REPORT_EXTRA_BITS
+        return driver.MessageBits(bits, self.scenario.reply_bits or bits + REPLY_EXTRA_BITS, last)
+
+    @property
+    def allocates(self) -> bool:
+        """Which takes one gradient, and a byte for each dimension."""
+        return self.scenario.bit_allocation != "equal"
 
     @property
     def sizes(self) -> Sizes:
@@ -83,41 +104,45 @@ class Cran(Problem[Scenario]):
         )
 
     def drive(self, method: Method, blocks: Blocks, **options: Any) -> driver.Trace:
-        if (bits := self.scenario.signalling_bits) is not None:
-            reply = self.scenario.reply_bits or bits + REPLY_EXTRA_BITS
-            last = self.scenario.last_report_bits or bits + LAST_REPORT_EXTRA_BITS
-            options["bits"] = driver.MessageBits(bits, reply, last)
-        central = Central(blocks.gain, blocks.clusters, self.link, blocks.key)
-        return driver.run(method, blocks.seen, central, **options)
+        return driver.run(method, blocks.seen, self.central(blocks), bits=self.bits, **options)
 
-    def outcome(self, trace: driver.Trace, blocks: Blocks, every_round: bool) -> Outcome:
-        """Earlier rounds can be scored if each ended with an exact report of F's shape."""
-        wanted = (len(blocks.h), *self.design_shape[:2], self.sizes.users)
-        designs = [self.sizes.checked(step.design, 2) for step in trace.steps]
-        ledgers = trace.ledgers
-        sent = [*(step.report for step in trace.steps[:-1]), trace.output]
-        is_f = [getattr(report, "shape", None) == wanted for report in sent]
-        mistaken = is_f[-1] and _is_mistaken(designs[-1], blocks.seen, sent[-1])
-        if not is_f[-1] or (is_concrete(mistaken) and mesh.gather(mistaken)):
+    def central(self, blocks: Blocks) -> Central:
+        return Central(blocks.gain, blocks.clusters, self.link, blocks.key)
+
+    def checked(self, trace: driver.Trace, blocks: Blocks) -> driver.Trace:
+        """`trace`, if its designs have W's shape and it leaves the centre with F."""
+        *_, w = (self.sizes.checked(step.design, 2) for step in trace.steps)
+        fits = getattr(trace.output, "shape", None) == (*w.shape[:3], self.sizes.users)
+        mistaken = fits and _is_mistaken(w, blocks.seen, trace.output)
+        if not fits or (is_concrete(mistaken) and mesh.gather(mistaken)):
             raise InputError(
                 "it leaves the central processor without F = W H for orthonormal W; report F last, "
                 "or compute it in `finish`"
             )
-        if not (every_round and all(is_f) and self.scenario.signalling_bits is None):
-            designs, sent, ledgers = designs[-1:], sent[-1:], ledgers[-1:]
-        allocating = self.scenario.bit_allocation != "equal"
-        if allocating:  # which takes one gradient, and a byte for each dimension
-            depths = jax.ShapeDtypeStruct(wanted[:3], np.uint8)
-            ledgers = [
-                driver.Ledger(x.up, x.down.plus(depths, None), x.round_trips) for x in ledgers
-            ]
-        rounds = designs, sent, [self._most_bits(ledger) for ledger in ledgers]
-        one = functools.partial(self._score, blocks=blocks)
-        rates = map(one, *rounds) if is_concrete(sent) else jax.vmap(one)(*map(jnp.array, rounds))
-        return Outcome(designs[-1], list(rates), ledgers, trace.gradients + allocating)
+        return trace
 
-    def score(self, design: Array, blocks: Blocks, ledger: driver.Ledger) -> Rates:
-        return self._score(design, None, self._most_bits(ledger), blocks)
+    def outcome(
+        self, trace: driver.Trace, blocks: Blocks, every_round: bool, record: Record
+    ) -> Outcome:
+        """Earlier rounds can be scored if each ended with an exact report of F's shape."""
+        designs = [step.design for step in self.checked(trace, blocks).steps]
+        sent = [*(step.report for step in trace.steps[:-1]), trace.output]
+        all_f = all(getattr(report, "shape", None) == trace.output.shape for report in sent)
+        first = 0 if every_round and all_f and self.scenario.signalling_bits is None else -1
+        ledgers = [self.with_allocation(ledger) for ledger in trace.ledgers[first:]]
+        rounds = designs[first:], sent[first:], [self.most_bits(ledger) for ledger in ledgers]
+        one = functools.partial(self.rates, blocks=blocks)
+        rates = map(one, *rounds) if is_concrete(sent) else jax.vmap(one)(*map(jnp.array, rounds))
+        record("", designs[-1])
+        return Outcome(list(rates), ledgers, trace.gradients + self.allocates)
+
+    def score(self, designs: dict, drops: Drops, ledger: driver.Ledger, record: Record) -> Rates:
+        record("", w := mesh.shard(designs[""]))
+        return self.rates(w, None, self.most_bits(ledger), drops.slots[0])
+
+    def with_allocation(self, ledger: driver.Ledger) -> driver.Ledger:
+        depths = [jax.ShapeDtypeStruct((1, 1, self.sizes.dims), np.uint8)] * self.allocates
+        return dataclasses.replace(ledger, down=ledger.down.plus(depths, None))
 
     def utility(self, rates: Rates) -> Array:
         return jax.vmap(self.link.utility)(rates).mean() / rates.shape[1]
@@ -137,23 +162,14 @@ class Cran(Problem[Scenario]):
 
         return Custom(given=given)
 
-    def _score(self, w: Array, sent: Array | None, most_bits: Any, blocks: Blocks) -> Rates:
-        return score(
-            w,
-            sent,
-            most_bits,
-            blocks,
-            self.link,
-            self.scenario.bit_allocation,
-            self.scenario.beams_from,
-        )
+    def rates(self, w: Array, sent: Array | None, most_bits: Any, blocks: Blocks) -> Rates:
+        rules = self.scenario.bit_allocation, self.scenario.beams_from
+        return score(w, sent, most_bits, blocks, self.link, *rules)
 
-    def _most_bits(self, ledger: driver.Ledger) -> int:
-        return (
-            Load.of(self.scenario, self.field, ledger.total.bits).most_bits
-            if self.scenario.bits
-            else 0
-        )
+    def most_bits(self, ledger: driver.Ledger) -> int:
+        if self.scenario.bits is None:
+            return 0
+        return Load.of(self.scenario, self.field, ledger.total.bits).most_bits
 
 
 @jax.jit

@@ -1,6 +1,8 @@
 """The C-RAN scenarios: propagation, radio, fronthaul and CSI settings, under flat names."""
 
 import math
+from collections.abc import Container
+from typing import Self
 
 from cranjax.core import system
 from cranjax.core.limits import MAX_ANTENNAS, MAX_DRAW_ENTRIES, MAX_RRHS, MAX_USERS, check_limit
@@ -10,6 +12,7 @@ from cranjax.errors import InputError
 QUANTISERS = ("uniform", "entropy", "bfp", "paper")  # the files in link/quantisers
 OBJECTIVES = ("sum", "weighted", "proportional-fair", "max-min")
 MAX_BITS = 16
+PATHS = 16  # Doppler shifts on each link of a grid
 FEW_ROWS = 8  # outside a cluster, which straight-line code can project out
 
 
@@ -62,8 +65,11 @@ class Radio(Options):
 
 class Fronthaul(Options):
     dims: int = option(2, "compressed dimensions K per radio head", low=1, high=MAX_ANTENNAS)
-    bits: int | None = option(
-        None, "bits per real component of each dimension (unquantised)", low=1, high=MAX_BITS
+    bits: float | None = option(
+        None,
+        "bits per real component of each dimension; entropy takes fractions (unquantised)",
+        low=1,
+        high=MAX_BITS,
     )
     quantiser: str = option("uniform", "the quantiser that --bits sets", choices=QUANTISERS)
     bit_allocation: str = option(
@@ -99,10 +105,21 @@ class Csi(Options):
 class Scenario(Csi, Fronthaul, Radio, Propagation, system.Scenario):
     """The defaults are `m32-uplink`."""
 
-    system = "fronthaul"
+    system, trained_method = "fronthaul", "meta-gru"
+    default_methods = "evd,local-mmse,local-dnn,meta-gru,sketch,global"
+    per_entry = tuple(Fronthaul.fields().keys() - {"coherence_symbols", "fronthaul_gbps"})
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.refuse_idle(self.fields().keys() - Fronthaul.fields())
+        if self.objective == "weighted" and not any(self.user_weights or ()):
+            raise InputError("--objective=weighted needs --user_weights, not all of them zero")
+        if self.bits is not None and self.bits % 1 == 0:
+            object.__setattr__(self, "bits", int(self.bits))
+        elif self.bits is not None and self.quantiser != "entropy":
+            raise InputError(f"--bits={self.bits} is a fraction, which needs --quantiser=entropy")
+
+    def idle(self) -> dict[str, str]:
         quantised, estimated = self.bits is not None, self.pilot_snr_db is not None
         needs = [
             ("rrh_power_dbm", self.link == "downlink", "a downlink scenario"),
@@ -116,11 +133,15 @@ class Scenario(Csi, Fronthaul, Radio, Propagation, system.Scenario):
             ("pilots", estimated, "--pilot_snr_db"),
             ("beams_from", estimated, "--pilot_snr_db"),
         ]
-        for name, met, need in needs:
-            if not met and getattr(self, name) != getattr(Scenario, name):
-                raise InputError(f"--{name} has no effect without {need}; use both or neither")
-        if self.objective == "weighted" and not any(self.user_weights or ()):
-            raise InputError("--objective=weighted needs --user_weights, not all of them zero")
+        return {
+            k: need
+            for k, met, need in needs
+            if not met and getattr(self, k) != getattr(Scenario, k)
+        }
+
+    @property
+    def sample_rate(self) -> float:
+        return self.bandwidth_hz
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -141,6 +162,10 @@ class Scenario(Csi, Fronthaul, Radio, Propagation, system.Scenario):
     @property
     def gap(self) -> float:
         return linear(self.gap_db)
+
+    def fitted(self, shape: tuple[int, ...], typed: Container[str]) -> Self:
+        too_large = self.cluster_size > shape[0] and "cluster_size" not in typed
+        return self.replace(cluster_size=shape[0]) if too_large else self
 
     def check(self, shape: tuple[int, ...], owner: str = "the scenario") -> None:
         rrhs, antennas, users = shape
@@ -164,16 +189,75 @@ class Scenario(Csi, Fronthaul, Radio, Propagation, system.Scenario):
         """In the largest array made for one draw: a local or a central factorisation."""
         rrhs, antennas, users = shape
         inside, total = self.cluster_size * self.dims, rrhs * self.dims
-        central = users * inside * (users + inside)
-        if shares_factorisation(rrhs, self.dims, self.cluster_size):
-            central = total * (users + total) + users * total * (total - inside)
+        central = {
+            "shared": total * (users + total) + users * total * (total - inside),
+            "over_rows": users * inside * (users + inside),
+            "over_users": users * max(users * max(users, rrhs), total),
+        }[projector_for(rrhs, self.dims, users, self.cluster_size)]
         return max(rrhs * antennas * (users + antennas), central)
 
 
-def shares_factorisation(rrhs: int, dims: int, cluster_size: int) -> bool:
-    """Whether so few rows lie outside a cluster that one factorisation for all users is faster."""
+def projector_for(rrhs: int, dims: int, users: int, cluster_size: int) -> str:
+    """The fastest of those in `kernels/projectors.py`, by their measured crossovers."""
     inside, outside = cluster_size * dims, (rrhs - cluster_size) * dims
-    return outside <= max(min(inside, FEW_ROWS), 0.45 * inside)
+    few_outside = outside <= max(min(inside, FEW_ROWS), 0.45 * inside)
+    if inside > users and not (few_outside and inside + outside <= max(2.5 * users, 48)):
+        return "over_users"
+    return "shared" if few_outside else "over_rows"
+
+
+class Motion(Options):
+    """How a grid's fading changes. A file of channels replaces all of this."""
+
+    speed_kmh: float = option(3.0, "the users' speed", low=0, high=1000)
+    delay_spread_ns: float = option(100.0, "root-mean-square delay spread", low=0, high=1e5)
+    carrier_ghz: float = option(3.5, "carrier frequency, for the Doppler", low=0.1, high=300)
+
+
+class Drawn(Propagation, Motion):
+    """All that a file of channels replaces."""
+
+
+class GridScenario(Motion, Scenario):
+    """OFDM. A block is 12 subcarriers by 14 symbols, and a drop has many. This is `ofdm-uplink`."""
+
+    per_entry = (*Scenario.per_entry, "bands_per_design", "slots_per_design")
+    default_methods = "local-dnn,guided,held=sketch:bands_per_design=2:slots_per_design=8"
+    trained_method, default_draws = "guided", 8
+
+    slots: int = option(24, "slots in a drop", low=1, high=10**6)
+    bands: int = option(12, "adjacent resource blocks in a drop", low=1, high=275)
+    warm_up_slots: int = option(8, "first slots, which are run and not scored", low=0)
+    round_trip_slots: int = option(2, "slots that a round trip takes", low=0, high=1000)
+    bands_per_design: int | None = option(None, "bands that share a design (1)", low=1)
+    slots_per_design: int | None = option(None, "slots that share a design (1; guided: 24)", low=1)
+    subcarrier_khz: float = option(30.0, "subcarrier spacing", low=1, high=1e4)
+    resource_blocks: int = option(51, "those of the whole carrier, for the load", low=1, high=10**4)
+    coherence_symbols: int = option(168, "samples in a block", low=168, high=168)
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        return self.slots, self.bands
+
+    @property
+    def slot_seconds(self) -> float:
+        return 15e-3 / self.subcarrier_khz
+
+    @property
+    def sample_rate(self) -> float:
+        return self.resource_blocks * self.coherence_symbols / self.slot_seconds
+
+    def check(self, shape: tuple[int, ...], owner: str = "the scenario") -> None:
+        super().check(shape, owner)
+        if self.warm_up_slots >= self.slots:
+            raise InputError(
+                f"--warm_up_slots={self.warm_up_slots} leaves none of the {self.slots} slots of "
+                f"{owner} to score; use fewer"
+            )
+
+    def entries(self, shape: tuple[int, ...]) -> int:
+        """One slot's, or the paths that all are made from."""
+        return self.bands * max(super().entries(shape), PATHS * math.prod(shape))
 
 
 _M8 = Scenario(antennas=8, cluster_size=7)
@@ -184,4 +268,6 @@ SCENARIOS = {
     "m32-downlink": Scenario(link="downlink", power_dbm=42.8),
     "b190-uplink": Scenario(rrhs=190),
     "b190-downlink": Scenario(rrhs=190, link="downlink", power_dbm=52.8),
+    "ofdm-uplink": GridScenario(),
+    "ofdm-downlink": GridScenario(link="downlink", power_dbm=42.8),
 }

@@ -27,7 +27,7 @@ def assumptions(about: dict[str, Any]) -> list[str]:
     if file["gain"] == "estimated":
         over = (
             "each drop"
-            if about["draws_per_drop"] > 1
+            if file.get("blocks_per_drop", about["draws_per_drop"]) > 1
             else "the instantaneous channel, so clusters follow its fading"
         )
         notes.append(f"Large-scale gains were estimated, as the mean of |h|^2 over {over}.")

@@ -78,7 +78,7 @@ def _migrate(about: dict, methods: dict) -> None:
     system = SYSTEMS[about["system"]]
     about |= {"format_version": 2, "field": about["settings"].get("field", "complex"), "unread": []}
     for name in system.propagation.fields() if about["channels"] else ():
-        del about["settings"][name]
+        about["settings"].pop(name, None)
     for figures in methods.values():
         name = figures["method"]
         look = load(Entry(name, name, {}), system).look if name in system.methods else None

@@ -98,6 +98,8 @@ def _columns(rows: Sequence[Row]) -> list[Column]:
     """Those that say something about these rows."""
     hidden = {key for system in SYSTEMS.values() for key in system.costs}
     hidden -= set(SYSTEMS[rows[0].results.about["system"]].costs)
-    if any(row.results.about["settings"].get("signalling_bits") for row in rows):
+    if any(
+        (r.results.about["settings"] | r.figures["settings"]).get("signalling_bits") for r in rows
+    ):
         hidden.discard("overhead_bits")
     return [c for c in COLUMNS if c.key not in hidden and any(c.key in r.figures for r in rows)]

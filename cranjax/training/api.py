@@ -66,6 +66,8 @@ def prepare(request: Request, channels: Any) -> Task:
     own = {} if entry.is_built_in else method.parse(given)
     refuse_others(given.keys() - own, method.Training, where=f"training {entry.label}")
     method, settings = method.replace(**own), method.Training(**method.Training.parse(given))
+    on_grid = bool(problem.scenario.grid)  # where one drop holds hundreds of blocks
+    settings = settings.filled(validation_draws=2 if on_grid else 64)
     run = {"method": method.name, "channels": file and file.survey.digest} | own
     run |= request.settings | settings.asdict()
 
@@ -78,8 +80,8 @@ def prepare(request: Request, channels: Any) -> Task:
         )
     steps, batch_size, rate = method.effort(settings)
     settings = settings.filled(
-        steps=steps,
-        batch_size=batch_size,
+        steps=steps // 10 if on_grid else steps,
+        batch_size=1 if on_grid else batch_size,
         learning_rate=rate * (method.fine_tuning if start else 1),
     )
     batches = method.batches(problem, settings, functools.partial(data.batches, file, settings))
@@ -90,11 +92,10 @@ def prepare(request: Request, channels: Any) -> Task:
         "files": [*before.get("files", ()), run["channels"]],
     }
     with blaming(entry):
-        model = (
-            start.model
-            if start
-            else method.networks(config, nnx.Rngs(Stream.WEIGHTS.key(settings.seed)))
-        )
+        model = method.networks(config, nnx.Rngs(Stream.WEIGHTS.key(settings.seed)))
+    if start:  # which may lack some of this method's layers, and have others
+        shared = {k: v for k, v in nnx.state(start.model).items() if k in nnx.state(model)}
+        nnx.update(model, nnx.State(shared))
     stages = [
         stage
         for stage in method.stages(problem, settings, config, start is None)

@@ -70,7 +70,7 @@ def _rebuilt(
     model = nnx.eval_shape(lambda: learned.networks(config, nnx.Rngs(0)))
     graph, shapes = nnx.split(model)
     with _blame(folder, f"does not fit {learned.name} at these sizes"):
-        return Checkpoint(nnx.merge(graph, restore(shapes, arrays)), about)
+        return Checkpoint(nnx.merge(graph, restore(shapes, arrays, about)), about)
 
 
 def latest(folder: Folder) -> int | None:
@@ -136,11 +136,16 @@ def write(folder: Folder, about: Config, **groups: PyTree) -> None:
     shutil.rmtree(scratch)
 
 
-def restore(like: PyTree, arrays: Arrays) -> PyTree:
-    """The tree `like`, with the saved arrays as its leaves."""
+def restore(like: PyTree, arrays: Arrays, about: Config) -> PyTree:
+    """The tree `like`, with the saved arrays as its leaves.
+
+    Since format 1, layers have gained inputs and outputs. Zero weights leave those without effect.
+    """
 
     def saved(path: Any, leaf: Any) -> np.ndarray:
         array = np.asarray(arrays[_name(path)])
+        if about["format_version"] == 1 and array.shape != leaf.shape:
+            array = np.pad(array, [(0, n) for n in np.subtract(leaf.shape, array.shape)])
         if array.shape != leaf.shape:
             raise ValueError(f"{_name(path)} has shape {array.shape}, not {leaf.shape}")
         return array

@@ -89,9 +89,9 @@ class Stepper:
             lambda weights, drops: stage.score(nnx.merge(graph, weights, copy=True), drops)
         )
 
-    def start(self, weights: nnx.State, saved: checkpoints.Arrays | None = None) -> tuple:
+    def start(self, weights: nnx.State, saved: Any = None, about: Any = None) -> tuple:
         state = weights, OPTIMISER.init(nnx.filter_state(weights, self.trainable))
-        state = checkpoints.restore(state, saved) if saved else state
+        state = checkpoints.restore(state, saved, about) if saved else state
         return mesh.replicate(jax.tree.map(np.array, state))  # a copy, as steps overwrite it
 
     def check_memory(self, weights: nnx.State) -> None:
@@ -118,7 +118,7 @@ def fit(task: Task, out: str | os.PathLike, watch: Watcher | None = None) -> Non
     best = nnx.state(task.model)
     progress = Progress()
     settings = task.settings
-    saved = dict[str, Any]()
+    earlier, saved = dict[str, Any](), dict[str, Any]()
     if checkpoints.latest(out) is not None:
         earlier, saved = checkpoints.read(out, "weights", "resume")
         for name, value in task.about["run"].items():
@@ -128,7 +128,7 @@ def fit(task: Task, out: str | os.PathLike, watch: Watcher | None = None) -> Non
                     "repeat its flags to resume it, or choose another --out"
                 )
         progress = Progress(**{name: earlier["progress"][name] for name in vars(progress)})
-        best = checkpoints.restore(best, saved["weights"])
+        best = checkpoints.restore(best, saved["weights"], earlier)
     began = time.monotonic() - progress.seconds
     left = [(stage, Stepper(task, stage)) for stage in task.stages[progress.stage :]]
     for _, stepper in left:
@@ -146,7 +146,7 @@ def fit(task: Task, out: str | os.PathLike, watch: Watcher | None = None) -> Non
             )
 
     for stage, stepper in left:
-        state, loss = stepper.start(best, saved.pop("resume", None)), 0.0
+        state, loss = stepper.start(best, saved.pop("resume", None), earlier), 0.0
         if progress.first is None or progress.best is None:
             progress.first = progress.best = stepper.validate(state[0])
             save(resume=state)

@@ -26,6 +26,12 @@ def sample(keys: Keys, scenario: Propagation) -> Channels:
 
 
 def _draw(key: PRNGKeyArray, scenario: Propagation) -> Channels:
+    gain, bearing, fading_key = links(key, scenario)
+    return Channels(jnp.sqrt(gain)[:, None] * _fading(fading_key, bearing, scenario), gain)
+
+
+def links(key: PRNGKeyArray, scenario: Propagation) -> tuple[Array, Array, PRNGKeyArray]:
+    """Each link's gain and bearing, [rrh, user], and a key for their fading."""
     site_key, user_key, shadow_key, fading_key = jax.random.split(key, 4)
     network = torus(scenario.rrhs)
     cells = jnp.asarray(network.sites, jnp.complex64)
@@ -40,9 +46,7 @@ def _draw(key: PRNGKeyArray, scenario: Propagation) -> Channels:
     loss_db = scenario.loss_at_1m_db + scenario.loss_per_decade_db * jnp.log10(distance)
     if scenario.shadowing_db:
         loss_db += scenario.shadowing_db * gaussian(shadow_key, loss_db.shape, jnp.float32)
-    gain = 10 ** (-loss_db / 10)
-    fading = _fading(fading_key, jnp.angle(offset), scenario)
-    return Channels(jnp.sqrt(gain)[:, None] * fading, gain)
+    return 10 ** (-loss_db / 10), jnp.angle(offset), fading_key
 
 
 def _anywhere(key: PRNGKeyArray, cells: Array, count: int) -> Array:
@@ -55,20 +59,29 @@ def _fading(
 ) -> Inexact[Array, "rrh antenna user"]:
     """Small-scale fading of unit power, at a linear array with half-wavelength spacing."""
     scatter_key, phase_key = jax.random.split(key)
-    shape = (bearing.shape[0], scenario.antennas, bearing.shape[1])
-    real = scenario.field == "real"
-    if scenario.angular_spread_deg is None and scenario.rician_factor_db is None:
-        return gaussian(scatter_key, shape, jnp.float32 if real else jnp.complex64)
+    plain = scenario.angular_spread_deg is None and scenario.rician_factor_db is None
+    if plain and scenario.field == "real":
+        return gaussian(
+            scatter_key, (len(bearing), scenario.antennas, bearing.shape[1]), jnp.float32
+        )
+    phase = 2 * jnp.pi * uniform(phase_key, bearing.shape)
+    return with_direct_path(scattered(scatter_key, bearing, scenario), phase, bearing, scenario)
 
-    fading = gaussian(scatter_key, shape, jnp.complex64)
+
+def scattered(key: PRNGKeyArray, bearing: Array, scenario: Propagation) -> Array:
+    """Complex Gaussian fading, [rrh, antenna, user]."""
     if scenario.angular_spread_deg is not None:
-        fading = _local_scattering(scatter_key, bearing, scenario)
+        return _local_scattering(key, bearing, scenario)
+    return gaussian(key, (len(bearing), scenario.antennas, bearing.shape[1]), jnp.complex64)
+
+
+def with_direct_path(fading: Array, phase: Array, bearing: Array, scenario: Propagation) -> Array:
+    """At unit power still, and in the scenario's field."""
     if scenario.rician_factor_db is not None:
         factor = linear(scenario.rician_factor_db)
-        phase = 2 * jnp.pi * uniform(phase_key, bearing.shape)
         direct = _steering(bearing, scenario.antennas) * jnp.exp(1j * phase)[:, None]
         fading = (factor**0.5 * direct + fading) / (factor + 1) ** 0.5
-    return 2**0.5 * fading.real if real else fading
+    return 2**0.5 * fading.real if scenario.field == "real" else fading
 
 
 def _steering(

@@ -12,8 +12,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from cranjax.fronthaul.kernels.projectors import Projector, Rows, per_user, shared
-from cranjax.fronthaul.scenario import shares_factorisation
+from cranjax.fronthaul.kernels import projectors
+from cranjax.fronthaul.kernels.projectors import Projector, Rows
+from cranjax.fronthaul.scenario import projector_for
 from cranjax.numerics.arguments import Given
 from cranjax.numerics.linalg import abs2, adjoint, energy, inverse_root, matmul
 
@@ -81,5 +82,4 @@ def _is_resolved(f: Array, gains: Array, scale: Array, inverse_norm: Array) -> B
 
 def _factor(f: Array, clusters: Array) -> Projector:
     """By whichever way suits the sizes."""
-    sharing = shares_factorisation(f.shape[0], f.shape[1], clusters.shape[1])
-    return (shared if sharing else per_user)(f, clusters)
+    return getattr(projectors, projector_for(*f.shape, clusters.shape[1]))(f, clusters)

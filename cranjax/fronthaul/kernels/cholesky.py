@@ -1,4 +1,4 @@
-"""Solves with many small matrices b b^H + I at once, where each b is a set of one matrix's rows.
+"""Solves with many small matrices b b^H + I at once, where each b comes from one matrix's rows.
 
 Cholesky is many times faster than QR, but forming the product loses what rounding hides under a
 dominant column. The pivots show how much, and only batches that lost much pay to mend it.
@@ -18,7 +18,7 @@ from jaxtyping import Array, Bool, Float, Inexact, Int
 
 from cranjax.numerics import lapack
 from cranjax.numerics.branches import mend_rounding
-from cranjax.numerics.linalg import adjoint, energy, row_times
+from cranjax.numerics.linalg import adjoint, row_times
 
 # Relative errors of a pivot. Past the first, a solution needs a correction by its residual. Past
 # the second, one correction would not mend it, and the factors come from a QR of [b^H; I].
@@ -40,16 +40,21 @@ class Factors(NamedTuple):
 
 
 def factorise(
-    gram: Inexact[Array, "set d d"], a: Inexact[Array, "row n"], chosen: Int[Array, "set d"]
+    gram: Inexact[Array, "set d d"],
+    a: Inexact[Array, "row n"],
+    chosen: Int[Array, "set rows"],
+    over_columns: bool = False,
 ) -> Factors:
-    """The factors of each `gram`, which is b b^H + I for b = a[chosen]."""
+    """The factors of each `gram`, which is b b^H + I for b = a[chosen], or for its adjoint."""
     fixed, a = jax.lax.stop_gradient((gram, a))
-    large = chosen.shape[1] > LOOPED_SIZE
+    large = gram.shape[1] > LOOPED_SIZE
     lower = lapack.call(jnp.linalg.cholesky, fixed).T if large else _factor(fixed.T)
-    hidden = jnp.finfo(a.dtype).eps * (1 + energy(a)[chosen, 0])
+    hidden = jnp.finfo(a.dtype).eps * jnp.diagonal(fixed, 0, 1, 2).real
     left = pivots(lower)
     harmless, mendable = ((hidden < e * left).all() for e in (HARMLESS_ERROR, MENDABLE_ERROR))
-    lower = mend_rounding(_by_qr, ~mendable, lower, a, chosen)
+    lower = mend_rounding(
+        functools.partial(_by_qr, over_columns=over_columns), ~mendable, lower, a, chosen
+    )
     return Factors(gram, lower, ~harmless)
 
 
@@ -108,6 +113,6 @@ def _substitute(lower: Columns, b: Inexact[Array, "d set"]) -> Inexact[Array, "d
     return jax.lax.scan(backward, jnp.zeros_like(b), (steps, y), reverse=True)[0]
 
 
-def _by_qr(lower: Columns, a: Array, chosen: Array) -> Columns:
-    stacked = lapack.above_identity(adjoint(a[chosen]))
+def _by_qr(lower: Columns, a: Array, chosen: Array, over_columns: bool) -> Columns:
+    stacked = lapack.above_identity(a[chosen] if over_columns else adjoint(a[chosen]))
     return adjoint(lapack.call(functools.partial(jnp.linalg.qr, mode="r"), stacked)).T

@@ -1,6 +1,6 @@
-"""Two ways to project each user's row onto the span of its cluster's rows of [F, I].
+"""Three ways to project each user's row onto the span of its cluster's rows of [F, I].
 
-Both are accurate in float32 where a solve with F F^H + I is not, since that squares the
+All are accurate in float32 where a solve with F F^H + I is not, since that squares the
 condition number.
 """
 
@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, Int
 
+from cranjax.fronthaul.clusters import membership
 from cranjax.fronthaul.kernels import cholesky
 from cranjax.fronthaul.scenario import FEW_ROWS
 from cranjax.numerics import lapack
@@ -58,7 +59,7 @@ def shared(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"
     stacked = adjoint(f.reshape(-1, users))
     q = lapack.regularised_qr(stacked)
     number = jnp.arange(rrhs, dtype=clusters.dtype)[None, None]
-    member = (clusters[:, :, None] == number).any(1)
+    member = membership(clusters, rrhs)
     outsiders_so_far = number[0] + 1 - (clusters[:, :, None] <= number).sum(1, dtype=number.dtype)
     outsiders = [(outsiders_so_far <= i).sum(1) for i in range(rrhs - clusters.shape[1])]
     basis = _orthonormal([q[users:].reshape(rrhs, dims, -1)[rrh] for rrh in outsiders])
@@ -113,12 +114,11 @@ def _corrected(
     )
 
 
-def per_user(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]) -> Projector:
+def over_rows(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]) -> Projector:
     """For small clusters: each user solves on its own rows."""
     _, dims, users = f.shape
     stacked, user = f.reshape(-1, users), jnp.arange(users, dtype=clusters.dtype)[:, None]
-    inside = clusters[:, :, None] * dims + jnp.arange(dims, dtype=clusters.dtype)[None, None]
-    inside = inside.reshape(users, -1)
+    inside = _rows_of(clusters, dims)
     dense = len(stacked) ** 2 <= DENSE_ALLOWANCE * users * inside.shape[1] ** 2
     if dense:
         whole = gram(stacked) + jnp.eye(len(stacked), dtype=f.dtype)
@@ -150,6 +150,39 @@ def per_user(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user membe
     first = solve(_entries(stacked, inside, user).conj())
     units = apply_where(factors.rough, correct, first)
     return Projector(units, project, 1 / cholesky.pivots(factors.lower).min(1))
+
+
+def over_users(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]) -> Projector:
+    """For clusters with more rows than there are users: each user solves with its F^H F + I.
+
+    That removes a row's part in the span of [I, -F^H], which is all that [F, I] lacks.
+    """
+    rrhs, dims, users = f.shape
+    stacked, identity = f.reshape(-1, users), jnp.eye(users, dtype=f.dtype)
+    member = membership(clusters, rrhs)
+    inside = member.repeat(dims, 1)
+    heard = matmul(member.astype(f.dtype), gram(adjoint(f)).reshape(rrhs, -1))
+    own = heard.reshape(users, users, users) + identity[None]
+    factors = cholesky.factorise(own, stacked, _rows_of(clusters, dims), over_columns=True)
+
+    def remove(rows: Rows, unexplained: Array) -> Rows:
+        z = cholesky.solve(factors, unexplained)
+        weights = jnp.where(inside, rows.weights + matmul(z, adjoint(stacked)), 0)
+        return Rows(rows.gains - z, weights)
+
+    def project(rows: Rows) -> Rows:
+        return remove(rows, rows.gains - matmul(jnp.where(inside, rows.weights, 0), stacked))
+
+    first = remove(Rows(identity, jnp.zeros_like(stacked.T)), identity)
+    gains, weights = apply_where(factors.rough, project, first)
+    direct = (weights * stacked.T).sum(1, keepdims=True)  # a weak user's 1 - z is all rounding
+    gains = jnp.where((identity != 0) & (direct.real < WEAK_USER), direct, gains)
+    return Projector(Rows(gains, weights), project, jnp.ones(1, f.real.dtype))
+
+
+def _rows_of(clusters: Int[Array, "user member"], dims: int) -> Int[Array, "user inside"]:
+    rows = clusters[:, :, None] * dims + jnp.arange(dims, dtype=clusters.dtype)[None, None]
+    return rows.reshape(len(clusters), -1)
 
 
 def _entries(a: Array, rows: Int[Array, "..."], columns: Int[Array, "..."]) -> Array:

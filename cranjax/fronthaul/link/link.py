@@ -21,7 +21,7 @@ from cranjax.fronthaul.kernels.sinr import (
 )
 from cranjax.fronthaul.link import quantisers
 from cranjax.fronthaul.link.power import within_rrh_limit
-from cranjax.fronthaul.link.utilities import Utility
+from cranjax.fronthaul.link.utilities import FAIRNESS, Utility
 from cranjax.fronthaul.scenario import Scenario
 from cranjax.numerics.linalg import abs2, energy, inverse_root, matmul
 
@@ -65,7 +65,9 @@ class Link:
             scenario.gap,
             quantisers.named(scenario.quantiser, scenario.bits) if scenario.bits else None,
             None if limit is None else linear(limit - scenario.user_power_dbm),
-            Utility(scenario.objective, np.array(weights, np.float32) if weights else None),
+            Utility(
+                FAIRNESS[scenario.objective], np.array(weights, np.float32) if weights else None
+            ),
         )
 
     def rates(self, f: Effective, clusters: Clusters, distortion: PerRow | None = None) -> PerUser:
@@ -133,6 +135,16 @@ class Link:
             return self.efficiency(sinr(abs2(gains), jnp.maximum(noise.sum(1), 1)))
         noise = 1 + ((beams.distortion * beams.signal_powers())[:, None] * abs2(f)).sum(0)
         return self.efficiency(sinr((beams.powers[:, None] * abs2(gains)).T, noise))
+
+    def back_off(self, beams: Transceiver, w: Inexact[Array, "rrh dim antenna"]) -> Array:
+        """Downlink: the amplitude, at most 1, at which any rows `w` radiate within every limit."""
+        (rrhs, dims, _), users = w.shape, len(beams.powers)
+        precoders = beams.weights.reshape(users, rrhs, dims).swapaxes(0, 1)
+        signal = (abs2(matmul(precoders, w)).sum(2) * beams.powers[None]).sum(1)
+        noise = (beams.distortion * beams.signal_powers()).reshape(rrhs, dims) * abs2(w).sum(2)
+        radiated = signal + noise.sum(1)
+        worst = 0 if self.rrh_limit is None else radiated.max() / self.rrh_limit
+        return jax.lax.rsqrt(jnp.maximum(jnp.maximum(radiated.sum() / users, worst), 1))
 
     def _distortion(self, f: Effective, given: PerRow | None) -> PerRow:
         level = self.quantiser.distortion if self.quantiser else 0

@@ -17,13 +17,13 @@ class Load(NamedTuple):
     most_bits: int  # over one radio head's dimensions, at which it still carries that fraction
 
     @classmethod
-    def of(cls, scenario: Scenario, field: str, signalling_bits: int) -> "Load":
+    def of(cls, scenario: Scenario, field: str, signalling_bits: float) -> "Load":
         assert scenario.bits is not None
-        per_bit = scenario.bandwidth_hz * (2 if field == "complex" else 1)
+        per_bit = scenario.sample_rate * (2 if field == "complex" else 1)
         extra = quantisers.named(scenario.quantiser, scenario.bits).extra_bits
         samples = per_bit * scenario.dims * (scenario.bits + extra)
-        signalling = signalling_bits * scenario.bandwidth_hz / scenario.coherence_symbols
+        signalling = signalling_bits * scenario.sample_rate / scenario.coherence_symbols
         capacity = math.inf if scenario.fronthaul_gbps is None else 1e9 * scenario.fronthaul_gbps
         spare = min(max(capacity - signalling - samples, 0) / per_bit, scenario.dims * MAX_BITS)
         carried = min(max((capacity - signalling) / samples, 0), 1)
-        return cls(samples, signalling, carried, scenario.dims * scenario.bits + int(spare))
+        return cls(samples, signalling, carried, scenario.dims * int(scenario.bits) + int(spare))

@@ -16,24 +16,26 @@ from cranjax.fronthaul.link.link import Link
 from cranjax.numerics.linalg import matmul, orthonormal_rows
 
 
-@functools.partial(jax.jit, static_argnames=("allocation", "beams_from"))
+@functools.partial(jax.jit, static_argnames=("allocation", "beams_from", "as_given"))
 def score(
-    w: Inexact[Array, "block rrh dim antenna"] | None,
+    w: Inexact[Array, "block rrh dim antenna"],
     reported: Array | None,
     most_bits: Any,
     blocks: Blocks,
     link: Link,
     allocation: str,
     beams_from: str,
+    as_given: bool = False,
 ) -> Float[Array, "block user"]:
-    """Users' rates. No `w` keeps all antennas, and no report stands for an exact one."""
+    """Users' rates. No report stands for an exact one.
 
-    def one(w: Array | None, known: Array | None, block: Blocks) -> PerUser:
-        f, seen = block.h, block.seen
-        if w is not None:
-            f, seen = (matmul(orthonormal_rows(w.astype(f.dtype)), h) for h in (f, seen))
-        known = seen if known is None else known.astype(f.dtype)
-        floor = block.floor
+    `as_given` leaves a downlink's rows as they are, and charges the power that they radiate.
+    """
+
+    def one(w: Array, known: Array | None, block: Blocks) -> PerUser:
+        w = w.astype(block.h.dtype) if as_given else orthonormal_rows(w.astype(block.h.dtype))
+        f, floor = matmul(w, block.h), block.floor
+        known = matmul(w, block.seen) if known is None else known.astype(f.dtype)
         distortion = None
         if beams_from == "truth":
             known, floor = f, jnp.ones_like(floor)
@@ -47,8 +49,7 @@ def score(
             kept = jnp.maximum(abs(symbol.real), abs(symbol.imag)) < limit
             f = jnp.where(kept, f, 0)
             known = jnp.where(kept | (link.direction == "downlink"), known, 0)
-        return link.rates_of(
-            link.transceiver(known * jnp.sqrt(floor), block.clusters, distortion, floor), f
-        )
+        beams = link.transceiver(known * jnp.sqrt(floor), block.clusters, distortion, floor)
+        return link.rates_of(beams, f * link.back_off(beams, w) if as_given else f)
 
     return jax.vmap(one)(w, reported, blocks)

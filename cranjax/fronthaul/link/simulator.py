@@ -46,6 +46,7 @@ def simulate(
 
     `symbols` is rounded up to whole blocks. Without `scenario.bits`, entropy and bits are NaN.
     """
+    scenario.refuse_idle()
     f, clusters = as_members(np.asarray(f) * np.float64(scenario.snr**0.5), clusters)
     batch, link, symbols = f.shape[:-3], Link.of(scenario), -(-symbols // BLOCK) * BLOCK
     clusters = np.broadcast_to(clusters, batch + clusters.shape[-2:])

@@ -18,6 +18,7 @@ from cranjax.numerics.linalg import adjoint, matmul, remove_span
 
 
 class GradientExchange(Algorithm[Cran]):
+    central = True
     rounds: int = option(4, "gd, adam, rmsprop, meta-gru: rounds of gradients", low=0, high=1000)
 
     def grid(self, problem: Cran, budget: int) -> dict[str, Config]:

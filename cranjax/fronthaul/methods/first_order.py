@@ -11,7 +11,7 @@ from cranjax.core.method import Local, Method, Step, bind
 from cranjax.core.options import option
 from cranjax.core.tuning import best_step_size
 from cranjax.fronthaul.methods.exchange import GradientExchange, gradient_exchange, turning
-from cranjax.fronthaul.methods.learned import LocalDnn, ModelOptions
+from cranjax.fronthaul.methods.learned import FromLocalDnn
 from cranjax.fronthaul.methods.local import Design, LocalMmse, report
 from cranjax.fronthaul.problem import Cran
 
@@ -21,7 +21,7 @@ class State(NamedTuple):
     moments: PyTree
 
 
-class GradientAscent(GradientExchange, LocalMmse, ModelOptions):
+class GradientAscent(GradientExchange, LocalMmse, FromLocalDnn):
     """It has the options of both methods that it may start from."""
 
     look = "#999933", "1", ":"
@@ -34,12 +34,7 @@ class GradientAscent(GradientExchange, LocalMmse, ModelOptions):
     )
 
     def learned(self) -> Learned | None:
-        options = self.part(ModelOptions).asdict()
-        return (
-            LocalDnn(name=self.start, trained=self.trained, **options)
-            if self.start == "local-dnn"
-            else None
-        )
+        return self.local_dnn() if self.start == "local-dnn" else None
 
     def tuned(self, problem: Cran, validation: Validation) -> Self:
         if self.step_size is not None:

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
-from cranjax.core.algorithm import PRETRAINED, Batches, Config, Learned, Stage, Weights
+from cranjax.core.algorithm import PRETRAINED, Algorithm, Batches, Config, Learned, Stage, Weights
 from cranjax.core.method import Local, Method, Step, bind
 from cranjax.core.options import linear, option
 from cranjax.core.problem import Drops
@@ -23,7 +23,7 @@ from cranjax.errors import InputError
 from cranjax.fronthaul.methods import mix
 from cranjax.fronthaul.methods.exchange import GradientExchange, gradient_exchange
 from cranjax.fronthaul.methods.local import Design, local_method, report
-from cranjax.fronthaul.networks.compact import CompactNetworks
+from cranjax.fronthaul.networks.compact import SIZES, CompactNetworks
 from cranjax.fronthaul.networks.paper import PaperNetworks
 from cranjax.fronthaul.problem import Cran
 
@@ -41,7 +41,7 @@ class InitialTraining(TrainingSettings):
         "compact", "our small networks, or the paper's", choices=("compact", "paper")
     )
     shared_mlp: bool = option(True, "paper: one MLP for all radio heads; false gives one each")
-    mix: bool = option(False, "compact: vary sizes, field, SNR, shadowing and correlation")
+    mix: bool = option(False, "compact: train on many networks, links and objectives")
 
 
 class GruTraining(InitialTraining):
@@ -94,7 +94,7 @@ class LocalDnn(Learned[Cran], ModelOptions):
     def configure(
         self, problem: Cran, settings: Any, validation: list[Drops], start: Config | None
     ) -> Config:
-        sizes = {}
+        sizes: Config = SIZES
         if settings.architecture == "paper":
             # The paper divides the physical channel by sqrt(100 x the noise power in watts).
             sizes = problem.sizes._asdict() | {
@@ -105,6 +105,17 @@ class LocalDnn(Learned[Cran], ModelOptions):
 
     def stages(self, problem: Cran, settings: Any, config: Config, fresh: bool) -> list[Stage]:
         return [_stage("local-dnn", settings, settings.steps, 0, nnx.PathContains("initial"))]
+
+
+class FromLocalDnn(Algorithm[Cran], ModelOptions):
+    """A method that starts from `local-dnn`'s design."""
+
+    def local_dnn(self) -> LocalDnn:
+        options = self.part(ModelOptions).asdict()
+        return LocalDnn(name="local-dnn", trained=self.trained, **options)
+
+    def learned(self) -> Learned | None:
+        return self.local_dnn()
 
 
 class MetaGru(GradientExchange, LocalDnn):
@@ -173,7 +184,9 @@ def _refine(model: Any, trained_rounds: Array, local: Local, state: State, gradi
 
 def _stage(name: str, settings: Any, steps: int, rounds: int, trainable: Any) -> Stage:
     def loss(model: Any, drops: Drops, key: PRNGKeyArray, done: Array) -> Array:
-        hidden = jax.random.bernoulli(key, mix.WITHOUT_NETWORK_GAINS * settings.mix)
+        hiding_key, link_key = jax.random.split(key)
+        hidden = jax.random.bernoulli(hiding_key, mix.WITHOUT_NETWORK_GAINS * settings.mix)
+        drops = mix.with_any_link(drops, link_key, rounds > 0) if settings.mix else drops
         return summed_loss(
             protocol(model, drops.problem.sizes.dims, rounds, rounds, ~hidden), drops
         )
@@ -187,12 +200,8 @@ def _stage(name: str, settings: Any, steps: int, rounds: int, trainable: Any) ->
 def summed_loss(method: Method, drops: Drops) -> Array:
     """A loss whose gradient is that of minus the mean utility, summed over the rounds."""
     scenario, link = drops.problem.scenario, drops.problem.link
-    exact = scenario.pilot_snr_db is None and scenario.signalling_bits is None
-    if (
-        not exact
-        or scenario.bit_allocation != "equal"
-        or (link.quantiser and link.quantiser.overload)
-    ):
+    exact = scenario.pilot_snr_db is None and scenario.signalling_bits is None and not scenario.grid
+    if not exact or drops.problem.allocates or (link.quantiser and link.quantiser.overload):
         return -drops.value(method, every_round=True)
     # Each reply is already that round's gradient in F, so only the last round is scored.
     (blocks,) = drops.slots

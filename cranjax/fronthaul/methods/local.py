@@ -84,17 +84,8 @@ def heard_elsewhere(local: Local) -> Float[Array, " user"]:
 
 
 def _local_mmse(regulariser: Array, local: Local, *, dims: int) -> Design:
-    return mmse_rows(local.h, local.gain[local.rrh], regulariser, dims)
-
-
-def mmse_rows(
-    h: Inexact[Array, "antenna user"],
-    priority: Float[Array, " user"],
-    regulariser: float | Array,
-    dims: int,
-) -> Design:
-    """The rows h_n^H (H H^H + regulariser I)^-1 of the `dims` users of highest priority."""
-    users = h.shape[1]
+    """The rows h_n^H (H H^H + regulariser I)^-1 of the `dims` users of largest gain."""
+    h, users, priority = local.h, local.h.shape[1], local.gain[local.rrh]
     q = lapack.regularised_qr(adjoint(h) / regulariser**0.5)
     return matmul(q[chosen_users(priority, dims)], adjoint(q[users:]))
 

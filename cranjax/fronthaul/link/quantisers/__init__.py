@@ -23,7 +23,7 @@ class Quantiser:
     in_precoders: ClassVar[bool] = True  # whether downlink beams allow for its noise
     overload: ClassVar[float | None] = None  # deviations past which a dimension is dropped
 
-    bits: Any
+    bits: Any  # whole ones; `distortion` allows for any fraction
     distortion: Any
 
     def __init_subclass__(cls) -> None:
@@ -42,11 +42,13 @@ class Quantiser:
         return (levels + 0.5) * step, levels
 
     def table(self, dtype: Any) -> Array:
-        """The steps and the distortions, each indexed by bits - 1."""
-        return jnp.array([self.design(bits) for bits in range(1, MAX_BITS + 1)], dtype).T
+        """The steps and the distortions, each indexed by bits - 1. All share its fraction."""
+        table = jnp.array([self.design(bits) for bits in range(1, MAX_BITS + 1)], dtype).T
+        finer = self.distortion / table[1, self.bits - 1]
+        return table * jnp.array([[finer**0.5], [finer]], dtype)
 
 
 @functools.cache
-def named(name: str, bits: int) -> Quantiser:
+def named(name: str, bits: float) -> Quantiser:
     kind = getattr(importlib.import_module(f"{__name__}.{name}"), name.capitalize())
-    return kind(bits, kind.design(bits)[1])
+    return kind(int(bits), kind.design(bits)[1])

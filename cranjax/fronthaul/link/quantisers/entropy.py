@@ -14,9 +14,9 @@ class Entropy(Quantiser):
     entropy_coded = True
 
     @staticmethod
-    def design(bits: int) -> tuple[float, float]:
+    def design(bits: float) -> tuple[float, float]:
         step = math.sqrt(2 * math.pi * math.e) / 2**bits  # exact at high rate
-        if bits <= 6:
+        if bits < 7:
             step = optimize.brentq(lambda s: _entropy(s) - bits, step / 2, 4 * step)
         return step, step**2 / 12
 
