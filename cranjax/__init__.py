@@ -29,6 +29,7 @@ _NAMES = {
     "evaluation.score": "score",
     "evaluation.results": "Results",
     "evaluation.studies": "sweep frontier",
+    "evaluation.planning": "plan",
     "reporting.store": "save load_results",
     "reporting.merge": "plot",
 }

@@ -12,6 +12,7 @@ from cranjax.cli import runtime
 from cranjax.cli.display import progress_bar, say, show_rows
 from cranjax.cli.flags import Arguments, Own
 from cranjax.core.options import command_line
+from cranjax.core.settings import View
 from cranjax.errors import InputError
 from cranjax.files import outputs
 from cranjax.requests import Request
@@ -49,17 +50,43 @@ def sweep(arguments: Arguments) -> None:
 
     runs = []
     plans = plan_sweep(own.scenario, own.methods, own.over, own.values, own.channels, given)
-    for comparison, folder in zip(plans, folders, strict=True):
-        runs.append(_run(comparison))
-        outputs.remove(earlier if len(runs) == 1 else [])  # so that no two sweeps' points mix
-        save(runs[-1], folder, mat=own.mat)
-    _merge(runs, out, own)
+    try:
+        for comparison, folder in zip(plans, folders, strict=True):
+            results = _run(comparison)
+            outputs.remove([] if runs else earlier)  # so that no two sweeps' points mix
+            save(results, folder, mat=own.mat, timings=own.timings)
+            runs.append(results)
+    finally:  # a stopped sweep draws what it finished
+        if runs:
+            _merge(runs, out, own, {})
+
+
+def plan(arguments: Arguments) -> None:
+    own, given, _ = arguments
+    capacities = given.pop("fronthaul_gbps", ())
+    _, out = _begin(own, given | {"bits": given.get("bits", 8)} if capacities else given)
+    from cranjax.evaluation.planning import Planner
+    from cranjax.reporting import notes, store
+
+    planner = Planner(
+        own.scenario, capacities, own.methods, own.channels, own.max_round_trips, given
+    )
+    say(notes.title(planner.about), *notes.assumptions(planner.about))
+    with progress_bar() as planner.watch:
+        for done, results in enumerate(planner):  # each capacity is saved as it is finished
+            store.save(
+                results, out, overwrite=own.overwrite or done > 0, mat=own.mat, timings=own.timings
+            )
+            say("", *notes.answer(results.about["plans"][-1]))
+    say("", f"Saved in {out}; open {out / 'report.html'}.")
 
 
 def plot(arguments: Arguments) -> None:
-    out = _out(arguments.own, "plot")
-    runtime.start_jax(arguments.own)
-    _merge(arguments.paths, out, arguments.own)
+    own, given, paths = arguments
+    View(**given)
+    out = _out(own, "plot")
+    runtime.start_jax(own)
+    _merge(paths, out, own, given)
 
 
 def train(arguments: Arguments) -> None:
@@ -158,14 +185,14 @@ def _conclude(results: Any, out: Path, own: Own) -> None:
     from cranjax.reporting import notes, rows, store
 
     try:  # shown even if saving fails, and saved even if nothing reads the output
-        store.save(results, out, overwrite=own.overwrite, mat=own.mat)
+        store.save(results, out, overwrite=own.overwrite, mat=own.mat, timings=own.timings)
     finally:
         show_rows(rows.rows_of(results))
     say(*notes.findings(results), f"Saved in {out}; open {out / 'report.html'}.")
 
 
-def _merge(runs: list, out: Path, own: Own) -> None:
+def _merge(runs: list, out: Path, own: Own, view: dict[str, Any]) -> None:
     from cranjax.reporting.merge import plot
 
-    show_rows(plot(runs, out, overwrite=own.overwrite))
-    say(f"Saved in {out}.")
+    show_rows(plot(runs, out, overwrite=own.overwrite, timings=own.timings, **view))
+    say(f"Saved in {out}; open {out / 'report.html'}.")

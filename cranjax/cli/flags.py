@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from absl import flags
 
 from cranjax.core.options import Options, option
-from cranjax.core.settings import DrawSettings, FileSettings, TrainingSettings
+from cranjax.core.settings import DrawSettings, FileSettings, TrainingSettings, View
 from cranjax.errors import InputError
 from cranjax.systems import SCENARIOS, SYSTEMS
 
@@ -31,6 +31,8 @@ class Own(Options):
     budget: int | None = option(None, "name the best method within this many entries", low=1)
     over: str | None = option(None, "the scenario field or method setting to vary")
     values: tuple[str, ...] | None = option(None, "its values, separated by commas")
+    max_round_trips: int | None = option(None, "the most that a design may take (any)", low=0)
+    timings: bool = option(False, "put the times in the LaTeX table")
     out: str | None = option(None, "where to write")
     overwrite: bool = option(False, "replace earlier results in --out")
     mat: bool = option(False, "save results and designs as MATLAB files too")
@@ -54,19 +56,25 @@ COMMANDS = {
     "evaluate": Command(
         "--scenario=NAME --methods=A,B [--channels=FILE] --out=DIR",
         "Compare methods on the same draws.",
-        f"scenario methods channels designs out overwrite mat {_MANY}",
+        f"scenario methods channels designs out overwrite mat timings {_MANY}",
         _COMPARING,
     ),
     "frontier": Command(
         "--scenario=NAME [--budget=ENTRIES] --out=DIR",
         "Show rate against signalling, round trips and compute for every method.",
-        f"scenario budget channels out overwrite mat {_MANY}",
+        f"scenario budget channels out overwrite mat timings {_MANY}",
         _COMPARING,
     ),
     "sweep": Command(
         "--scenario=NAME --methods=A,B --over=SETTING --values=X,Y --out=DIR",
         "Compare methods at each value of one setting.",
-        f"scenario methods over values channels out overwrite mat {_MANY}",
+        f"scenario methods over values channels out overwrite mat timings {_MANY}",
+        _COMPARING,
+    ),
+    "plan": Command(
+        "--scenario=NAME --fronthaul_gbps=X,Y [--channels=FILE] --out=DIR",
+        "Find the best method, K, bits and schedule for each fronthaul capacity.",
+        f"scenario methods max_round_trips channels out overwrite mat timings {_MANY}",
         _COMPARING,
     ),
     "train": Command(
@@ -75,7 +83,9 @@ COMMANDS = {
         f"scenario method channels out {_MANY}",
         "Training Files Scenario",
     ),
-    "plot": Command("DIR... --out=DIR", "Merge saved runs and redraw them.", "out overwrite"),
+    "plot": Command(
+        "DIR... --out=DIR", "Merge saved runs and redraw them.", "out overwrite timings", "View"
+    ),
     "inspect": Command(
         "FILE [--layout=LAYOUT]",
         "Show a file's arrays, sizes, gains and SNR.",
@@ -114,7 +124,7 @@ def parse(name: str, words: Sequence[str]) -> Arguments:
     except flags.Error as error:
         raise InputError(f"{str(error).rstrip(' ?.')}; see `cranjax {name} --help`") from None
     given = {key: value for key, value in registry.flag_values_dict().items() if value is not None}
-    own = {key: given.pop(key) for key in Own.fields() if key in given}
+    own = {key: given.pop(key) for key in COMMANDS[name].own.split() if key in given}
     if paths and name not in ("plot", "inspect"):
         raise InputError(f"unexpected argument '{paths[0]}'; flags are written --name=value")
     return Arguments(Own(**own), given, paths)
@@ -140,7 +150,7 @@ def manual(name: str) -> str:
         for field in fields:
             choices = field.metadata["choices"]
             text = field.metadata["help"] + (f": {' | '.join(choices)}" if choices else "")
-            if field.default is not None and not title.startswith("Scenario"):
+            if field.default is not None:
                 text += f" ({field.default})"
             lines += _wrapped(f"--{field.name}", text)
     if "methods" in COMMANDS[name].own:
@@ -158,6 +168,7 @@ def _wrapped(term: str, text: str) -> list[str]:
 def _sections(name: str) -> Iterator[tuple[str, Iterable[dataclasses.Field]]]:
     yield "Flags", [Own.fields()[flag] for flag in COMMANDS[name].own.split()]
     shared: dict[str, Any] = {
+        "View": View,
         "Draws": DrawSettings,
         "Files": FileSettings,
         "Training": TrainingSettings,
@@ -173,7 +184,9 @@ def _sections(name: str) -> Iterator[tuple[str, Iterable[dataclasses.Field]]]:
             )
             kinds = [*system.scenarios.values()][:1] if group == "Scenario" else kinds
             if fields := [field for kind in kinds for field in kind.fields().values()]:
-                yield f"{group} ({system.name})", fields
+                named = next(k for k, s in system.scenarios.items() if s == type(s)())
+                title = f"Scenario, with {named}'s defaults" if group == "Scenario" else group
+                yield f"{title} ({system.name})", fields
             if group == "Scenario":
                 wider = {k: f for s in system.scenarios.values() for k, f in s.fields().items()}
                 if added := [f for k, f in wider.items() if k not in kinds[0].fields()]:

@@ -65,6 +65,10 @@ class Algorithm(Options, Generic[P]):
         """The options that a frontier tries, by a suffix for the label."""
         return {"": {}}
 
+    def plans(self, problem: P) -> list[Config]:
+        """The options that `plan` tries unasked. A method that never wins has none."""
+        return []
+
     def learned(self) -> "Learned | None":
         """The method whose weights this one needs."""
         return None

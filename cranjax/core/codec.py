@@ -5,7 +5,6 @@ like size, or an exponential-Golomb code, which suits a wide range. A header nam
 code, and the step is the finest at which header and codewords fit.
 """
 
-import functools
 import math
 
 import jax
@@ -27,9 +26,9 @@ def allowance(parts: int, bits: float) -> int:
     return max(math.floor(bits * parts), HEADER_BITS + 2 * parts)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
-def transmit(message: Array, bits: float) -> Array:
-    """What the receiver decodes. Training sees the message's own derivative."""
+@jax.custom_jvp
+def transmit(message: Array, budget: Array | int) -> Array:
+    """What the receiver decodes from `budget` bits. Training sees the message's own derivative."""
     if not jnp.issubdtype(message.dtype, jnp.inexact) or message.size == 0:
         return message
     parts = jnp.stack([message.real, message.imag][: components(message)])
@@ -39,7 +38,7 @@ def transmit(message: Array, bits: float) -> Array:
 
     def refine(bit: Array, index: Array) -> Array:
         finer = index - (1 << (STEP_BITS - 1 - bit)).astype(index.dtype)
-        fits = code_length(jnp.round(parts / step(finer))) <= allowance(parts.size, bits)
+        fits = code_length(jnp.round(parts / step(finer))) <= budget
         return jnp.where(fits, finer, index)
 
     chosen = step(jax.lax.fori_loop(0, STEP_BITS, refine, jnp.int32(2**STEP_BITS - 1)))
@@ -47,7 +46,7 @@ def transmit(message: Array, bits: float) -> Array:
     return jax.lax.complex(*decoded) if components(message) == 2 else decoded[0]
 
 
-transmit.defjvp(lambda bits, primals, tangents: (transmit(*primals, bits), tangents[0]))
+transmit.defjvp(lambda primals, tangents: (transmit(*primals), tangents[0]))
 
 
 def code_length(levels: Array) -> Int[Array, ""]:

@@ -126,7 +126,10 @@ def at_edges(
 
 def sent(message: PyTree, bits: float | None, stopwatch: Callable | None) -> PyTree:
     """What the other side decodes."""
-    return message if bits is None else (stopwatch or _untimed)("edge", _transmit(bits), message)
+    if bits is None:
+        return message
+    budgets = jax.tree.map(lambda array: _bits(array, bits), message)
+    return (stopwatch or _untimed)("edge", _transmit, message, budgets)
 
 
 def _untimed(side: str, function: Callable, *args: PyTree) -> PyTree:
@@ -182,7 +185,6 @@ def _at_centre(function: Bound, central: Central, turn: Array, *args: PyTree) ->
     return jax.vmap(one_block)(central._replace(link=None), *args)
 
 
-@functools.cache
-def _transmit(bits: float) -> Callable[[PyTree], PyTree]:
-    each = jax.vmap(jax.vmap(lambda message: transmit(message, bits)))
-    return jax.jit(functools.partial(jax.tree.map, each))
+@jax.jit
+def _transmit(message: PyTree, budgets: PyTree) -> PyTree:
+    return jax.tree.map(jax.vmap(jax.vmap(transmit, (0, None)), (0, None)), message, budgets)

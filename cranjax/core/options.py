@@ -96,15 +96,18 @@ def refuse_others(
 
 
 def command_line(command: str, flags: Mapping[str, Any]) -> str:
-    """The command that gives these settings. Arrays passed in memory stand as YOUR_FILE."""
+    return shlex.join(["cranjax", command, *flag_list(flags)])
+
+
+def flag_list(flags: Mapping[str, Any]) -> list[str]:
+    """The flags that give these settings. Arrays passed in memory stand as YOUR_FILE."""
 
     def text(name: str, value: Any) -> str:
         if name in ("channels", "designs"):
             return os.fspath(value) if isinstance(value, str | os.PathLike) else "YOUR_FILE"
         return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 
-    words = [f"--{name}={text(name, value)}" for name, value in flags.items() if value is not None]
-    return shlex.join(["cranjax", command, *words])
+    return [f"--{name}={text(name, value)}" for name, value in flags.items() if value is not None]
 
 
 def linear(db: Any) -> Any:

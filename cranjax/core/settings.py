@@ -32,7 +32,28 @@ class DrawSettings(Options):
         None, "channel draws (200, 8 drops of a grid, or all of a file's)", low=1, high=MAX_DRAWS
     )
     seed: int = option(0, "seed of all random draws", low=0, high=2**31 - 1)
+    baseline: str | None = option(None, "a method's label, to give every paired difference from")
     declared_entries: int | None = option(None, "the signalling that --designs took", low=0)
+
+
+class View(Options):
+    """How saved runs are shown."""
+
+    methods: tuple[str, ...] | None = option(None, "the labels to show, in order (all)")
+    labels: tuple[str, ...] | None = option(None, "what to call them instead, in that order")
+    baseline: str | None = option(None, "a method's label, to give every paired difference from")
+    x: str | None = option(None, "a setting, or a column of table.csv, to plot against")
+    y: str = option("mean_rate", "the column of table.csv to plot")
+    x_label: str | None = option(None, "the horizontal axis's title (its name and unit)")
+    y_label: str | None = option(None, "the same for the vertical axis")
+    x_limits: tuple[float, ...] | None = option(None, "LOW,HIGH (to fit the points)")
+    y_limits: tuple[float, ...] | None = option(None, "the same for the vertical axis")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, limits in {"x_limits": self.x_limits, "y_limits": self.y_limits}.items():
+            if limits and (len(limits) != 2 or limits[0] >= limits[1]):
+                raise InputError(f"--{name} must be LOW,HIGH, with the lower first")
 
 
 class TrainingSettings(Options):

@@ -74,6 +74,9 @@ class System(NamedTuple):
     folder: Path  # of its methods' files
     methods: dict[str, str]  # FILE:CLASS by name
     costs: tuple[str, ...]  # the figures that its tables show
+    yardsticks: tuple[
+        str, ...
+    ]  # for a plan: the reference, the conventional method and the paper's
     caption: str  # of those tables
     problem: Callable[..., Any]  # a `Problem` from (scenario, shape, field), which loads JAX
 

@@ -12,14 +12,14 @@ import numpy as np
 from cranjax.core.algorithm import Algorithm
 from cranjax.core.entries import Entry, Methods, check_labels
 from cranjax.core.loading import blaming, load
-from cranjax.core.options import command_line, refuse_others
+from cranjax.core.options import choose, command_line, refuse_others
 from cranjax.core.problem import Problem
 from cranjax.core.source import Channels, Stream
 from cranjax.core.system import Scenario
 from cranjax.errors import InputError
 from cranjax.evaluation.chunks import ValidationDraws, chunk_size, chunks
 from cranjax.evaluation.declared import declared_designs
-from cranjax.evaluation.results import FORMAT_VERSION, Results
+from cranjax.evaluation.results import FORMAT_VERSION, Results, difference_figures
 from cranjax.evaluation.tally import Tally
 from cranjax.files.admission import open_problem
 from cranjax.numerics.lapack import single_threaded_blas
@@ -108,6 +108,12 @@ class Comparison:
         check_labels([entry.label for entry, _ in self.methods])
         if not self.methods:
             raise InputError("there is nothing to compare; name a method in --methods")
+        labels, self.baseline = [entry.label for entry, _ in self.methods], request.draws.baseline
+        if self.baseline:
+            choose("--baseline", self.baseline, labels)
+        self.size = min(chunk_size(problem.changed(m.changes), self.draws) for _, m in self.methods)
+        spare = self._spare if file else None
+        self.validation = ValidationDraws(problem, spare, jax.random.key(self.seed), self.size)
         flags = {
             "methods": ",".join(map(str, request.entries)),
             "channels": self.inputs[0],
@@ -121,12 +127,8 @@ class Comparison:
         }
 
     @single_threaded_blas()
-    def run(self, watch: Watcher | None = None) -> Results:
-        problem, done, in_double = self.problem, 0, 0
-        size = min(chunk_size(problem.changed(m.changes), self.draws) for _, m in self.methods)
-        validation = ValidationDraws(
-            problem, self.file and self._spare, jax.random.key(self.seed), size
-        )
+    def run(self, watch: Watcher | None = None, keep_designs: bool = True) -> Results:
+        problem, size, validation, done, in_double = self.problem, self.size, self.validation, 0, 0
         tallies = [
             (entry, Tally(entry.label, method.tuned(problem, validation), problem))
             for entry, method in self.methods
@@ -136,13 +138,15 @@ class Comparison:
             in_double += chunk.draws * chunk.drops.double
             for entry, tally in tallies:
                 with blaming(entry):
-                    tally.add(chunk)
+                    tally.add(chunk, keep_designs)
                 done += chunk.draws
                 if watch:
                     watch(done, self.draws * len(tallies))
         results = Results(self.about | {"float64_draws": in_double}, {}, {}, {}, self.inputs)
         for entry, tally in tallies:
             tally.enter(results, entry.name)
+        for label, figures in results.methods.items() if self.baseline else ():
+            figures |= difference_figures(results, label, results, self.baseline)
         return results
 
     def _spare(self, numbers: np.ndarray) -> Channels:
@@ -177,6 +181,7 @@ class Comparison:
             "draws": self.draws,
             "draws_per_drop": self.file.draws_per_drop if self.file else 1,
             "seed": self.seed,
+            "baseline": self.baseline,
             **dict(zip(("rate_label", "rate_scale"), self.problem.measure(), strict=True)),
             "versions": {package: importlib.metadata.version(package) for package in packages},
             "devices": f"{jax.device_count()} x {jax.devices()[0].device_kind}",

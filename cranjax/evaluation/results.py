@@ -10,6 +10,7 @@ from scipy import special
 from cranjax.evaluation.spool import blocks
 
 FORMAT_VERSION = 2
+SERVED_RATE = 0.01  # bit/s/Hz
 
 
 class Estimate(NamedTuple):
@@ -62,5 +63,19 @@ class Results:
 
     def difference(self, label: str, other: str) -> Estimate:
         """The paired difference in mean rate. `label` beats `other` if it exceeds its interval."""
-        gaps = self.draw_rates(label)[:, -1] - self.draw_rates(other)[:, -1]
-        return estimate(gaps, self.about["draws_per_drop"])
+        return Estimate(*difference_figures(self, label, self, other).values())
+
+
+def difference_figures(results: Results, label: str, other: Results, baseline: Any) -> dict:
+    """The paired difference from a method that ran on the same draws."""
+    gaps = results.draw_rates(label)[:, -1] - other.draw_rates(baseline)[:, -1]
+    mean, ci95 = estimate(gaps, results.about["draws_per_drop"])
+    return {"difference": mean, "difference_ci95": ci95}
+
+
+def spread_figures(results: Results, label: str) -> dict[str, float]:
+    rates = results.user_rates(label)
+    return {
+        "rate_p5": float(np.percentile(rates, 5)),
+        "served": float((rates > SERVED_RATE).mean()),
+    }

@@ -12,7 +12,7 @@ from cranjax.core.stopwatch import Stopwatch
 from cranjax.errors import InputError
 from cranjax.evaluation.chunks import Chunk
 from cranjax.evaluation.declared import Declared
-from cranjax.evaluation.results import Results, estimate
+from cranjax.evaluation.results import Results, estimate, spread_figures
 from cranjax.evaluation.spool import Spool
 from cranjax.numerics.precision import precision
 
@@ -26,9 +26,10 @@ class Tally:
         )
         self._gradients, self._draws_run = 0.0, 0
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: Chunk, keep_designs: bool) -> None:
         def record(suffix: str, designs: Any) -> None:
-            self._designs[suffix].append(mesh.gather(designs), chunk.draws)
+            if keep_designs:
+                self._designs[suffix].append(mesh.gather(designs), chunk.draws)
 
         with precision(chunk.drops.double):
             if isinstance(self.method, Declared):
@@ -67,7 +68,7 @@ class Tally:
         results.methods[label] = {
             "method": name,
             **by_round[-1],
-            "rate_p5": float(np.percentile(results.user_rates(label), 5)),
+            **spread_figures(results, label),
             "signalling": method.signalling,
             "central_gradients": self._gradients / self._draws_run,
             "seconds": edge + central,

@@ -36,7 +36,8 @@ SYSTEM = System(
     layouts={},
     folder=Path(__file__).with_name("methods"),
     methods=METHODS,
-    costs=("overhead_bits",),
-    caption="The 5th percentile and the bits are per user.",
+    costs=("overhead_bits", "served"),
+    yardsticks=(),
+    caption="Bits are per user, and a user is served if its rate is over 0.01.",
     problem=_problem,
 )

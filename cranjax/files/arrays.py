@@ -45,13 +45,16 @@ class Store:
         if not isinstance(given, str | os.PathLike):
             named = given._asdict() if hasattr(given, "_asdict") else given
             named = named if isinstance(named, Mapping) else {"h": named}
-            self.roots: Roots = {k: lambda v=v: v for k, v in named.items() if v is not None}
+            self.roots: Roots = {
+                k: functools.partial(named.get, k) for k in named if named[k] is not None
+            }
         elif Path(given).is_file():
             self.roots = _open(Path(given))
         else:
             files = [_open(path) for path in matching(given)]
             shared = (name for name in files[0] if all(name in file for file in files))
-            self.roots = {k: lambda k=k: _cells([file[k]() for file in files]) for k in shared}
+            across = lambda name: _cells([file[name]() for file in files])  # noqa: E731
+            self.roots = {name: functools.partial(across, name) for name in shared}
 
     def variables(self, like: Callable[[str], Any] = lambda root: True) -> Variables:
         """All that lie under the chosen top-level names."""

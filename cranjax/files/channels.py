@@ -265,7 +265,7 @@ class ChannelFile:
         ):
             raise InputError(f"{owner} must be real, with the axes '{pattern}', but {self}")
         with np.errstate(over="ignore"):
-            gain = 10 ** (np.float64(gain) / 10) if self.settings.gain_db else gain
+            gain = 10 ** (gain.astype(float) / 10) if self.settings.gain_db else gain
         return np.broadcast_to(gain, (self._drops, *self._links))
 
 

@@ -14,7 +14,16 @@ from typing import Any
 from cranjax.errors import InputError
 
 RECORD = ".cranjax.json"  # what a run wrote into its folder, and a checksum of each
-CHARTS = ("cdf_users", "cdf_draws", "signalling", "round_trips", "compute", "rounds", "sweep")
+CHARTS = (
+    "cdf_users",
+    "cdf_draws",
+    "signalling",
+    "round_trips",
+    "compute",
+    "rounds",
+    "sweep",
+    "plan",
+)
 PLOTS = tuple(f"{chart}.{suffix}" for chart in CHARTS for suffix in ("png", "pdf", "csv"))
 REPORT = (
     "results.json",

@@ -52,6 +52,7 @@ SYSTEM = System(
     folder=Path(__file__).with_name("methods"),
     methods=METHODS,
     costs=("overhead_entries", "round_trips", "central_gradients"),
+    yardsticks=("uncompressed", "evd", "meta-gru"),
     caption="Entries are per radio head and block, and so are the gradients that the centre takes.",
     problem=_problem,
 )

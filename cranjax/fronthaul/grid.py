@@ -29,6 +29,10 @@ class Grid(Cran):
 
     scenario: GridScenario
 
+    @property
+    def takes_rows_as_given(self) -> bool:  # type: ignore[override]
+        return self.scenario.link == "downlink"
+
     def draw(self, keys: Keys) -> Channels:
         h, gain = self._lazily(keys, lambda array: array)
         return Channels(jnp.stack(list(h), 1), gain)
@@ -64,18 +68,29 @@ class Grid(Cran):
 
     def score(self, designs: dict, drops: Drops, ledger: driver.Ledger, record: Record) -> Rates:
         """Without an F of their own, beams are made from the W H that would have been reported."""
-        s, rates, reports = self.scenario, [], []
+        s, rates = self.scenario, []
         lag = s.round_trip_slots * (s.link == "downlink")
         for slot, blocks in enumerate(drops.slots):
             given = {k: mesh.shard(_flat(array[:, slot])) for k, array in designs.items()}
-            w, unit = given[""], jnp.sqrt(s.snr * blocks.powers / blocks.floor)
-            reports = [*reports, matmul(w, blocks.seen)][-1 - lag :]
-            known = given[".f"] * unit if ".f" in given else reports[0] * (slot >= lag)
-            known = known if s.link == "downlink" or ".f" in given else None
+            w, unit = given[""], self._unit(blocks)
+            known = given[".f"] * unit if ".f" in given else None
+            if known is None and s.link == "downlink":
+                known = matmul(w, drops.slots[max(slot - lag, 0)].seen) * (slot >= lag)
             record("", w)
             if slot >= s.warm_up_slots:
                 rates.append(slot_rates(self, w, known, ledger, blocks))
-        return sum(rates) / len(rates)
+        return jnp.stack(rates).mean(0)
+
+    def sample_of(self, made: dict[str, list], drops: Drops, slot: int) -> tuple:
+        blocks = drops.slots[slot]
+        return made[""][slot], made[".f"][slot] * self._unit(blocks), blocks
+
+    def _unit(self, blocks: Any) -> Array:
+        """From a physical F to the one that methods see."""
+        return jnp.sqrt(self.scenario.snr * blocks.powers / blocks.floor)
+
+    def ledger(self, method: Method, drops: Drops) -> driver.Ledger:
+        return Timeline(self, method, drops.slots, None).ledger
 
     def one_block(self) -> Any:
         return Cran(self.system, self.scenario, self.shape, self.field)

@@ -55,6 +55,7 @@ class Sizes(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Cran(Problem[Scenario]):
+    takes_rows_as_given = False
     other_link: Link | None = dataclasses.field(default=None, compare=False)  # drawn in training
 
     @functools.cached_property
@@ -140,12 +141,24 @@ class Cran(Problem[Scenario]):
         record("", w := mesh.shard(designs[""]))
         return self.rates(w, None, self.most_bits(ledger), drops.slots[0])
 
+    def cut_set_rate(self, gbps: float) -> float:
+        """All the fronthaul's bits, shared among the users. A real sample counts as half of one."""
+        rrhs, _, users = self.shape
+        return (
+            1e9
+            * gbps
+            / self.scenario.sample_rate
+            * rrhs
+            / users
+            * (2 if self.field == "real" else 1)
+        )
+
     def with_allocation(self, ledger: driver.Ledger) -> driver.Ledger:
         depths = [jax.ShapeDtypeStruct((1, 1, self.sizes.dims), np.uint8)] * self.allocates
         return dataclasses.replace(ledger, down=ledger.down.plus(depths, None))
 
     def utility(self, rates: Rates) -> Array:
-        return jax.vmap(self.link.utility)(rates).mean() / rates.shape[1]
+        return jax.vmap(self.link.utility.__call__)(rates).mean() / rates.shape[1]
 
     def load(self, ledger: driver.Ledger, rate: float) -> dict[str, float]:
         if self.scenario.bits is None:
@@ -156,6 +169,25 @@ class Cran(Problem[Scenario]):
             "fronthaul_bit_per_s": load.samples + load.signalling,
             "signalling_bit_per_s": load.signalling,
         } | net
+
+    def ledger(self, method: Method, drops: Drops) -> driver.Ledger:
+        """What a run would send, without running it."""
+        ledgers = jax.eval_shape(lambda blocks: self.drive(method, blocks).ledgers, drops.slots[0])
+        return self.with_allocation(ledgers[-1])
+
+    def sample_of(self, made: dict[str, list], drops: Drops, slot: int) -> tuple:
+        """From recorded designs: one slot's W, the F that is reported, and its blocks."""
+        w, blocks = orthonormal_rows(made[""][slot]), drops.slots[slot]
+        return (
+            w,
+            matmul(w, blocks.h if self.scenario.beams_from == "truth" else blocks.seen),
+            blocks,
+        )
+
+    def search(self, *args: Any) -> Any:
+        from cranjax.fronthaul.search import Search
+
+        return Search(self, *args)
 
     def adopt(self, given: Any) -> Any:
         from cranjax.fronthaul.methods.custom import Custom

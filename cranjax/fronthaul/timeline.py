@@ -35,7 +35,7 @@ class Run(NamedTuple):
 
     design: Array
     state: PyTree  # if the method refits
-    f: Array | None  # if it serves as the block's report
+    f: Any  # if it serves as the block's report
     gradients: Array
 
 
@@ -67,16 +67,17 @@ class Timeline:
         sizes = np.bincount(self.groups)
         self.middles = np.cumsum(sizes) - sizes + sizes // 2
         self.is_fresh = not (self.delay or method.refit or self.period > 1 or sizes.max() > 1)
+        first = slots[0]
+        self._memory = method.refit and self._at_edges(first, None, method.refit.init)
+        self._shapes, ledgers = jax.eval_shape(self._design, first, self._memory, None)
+        self.ledger = self._per_block(ledgers, first)
 
     def run(self, record: Record | None) -> Outcome:
-        s, refit, first = self.scenario, self.method.refit, self.slots[0]
-        memory = refit and self._at_edges(first, None, refit.init)
-        shapes, ledgers = jax.eval_shape(self._design, first, memory, None)
-        run, self.ledger = _zeros(shapes), self._per_block(ledgers, first)
+        s, first, memory, run = self.scenario, self.slots[0], self._memory, _zeros(self._shapes)
         in_flight = min(self.delay // self.period + 1, s.slots)
-        w = np.zeros((len(first.h), *run.design.shape[1:]), first.h.dtype)
-        f = np.zeros((*w.shape[:3], first.h.shape[-1]), w.dtype)
-        rates = np.zeros((len(w) // s.bands, f.shape[-1]), first.gain.dtype)
+        w: Any = np.zeros((len(first.h), *run.design.shape[1:]), first.h.dtype)
+        f: Any = np.zeros((*w.shape[:3], first.h.shape[-1]), w.dtype)
+        rates: Any = np.zeros((len(w) // s.bands, f.shape[-1]), first.gain.dtype)
         carry = Carry(memory, (run,) * in_flight, run, (Report(w, f, f),) * self.lag, rates)
         if is_concrete(first, jnp.zeros(())):  # which under jit is traced, whatever the channels
             for slot, blocks in enumerate(self.slots):
@@ -109,7 +110,7 @@ class Timeline:
 
         age = (waited + self.delay + 1) * arrived - 1
         report, memory = self._report(blocks, memory, current, age)
-        *reports, (w, f, known) = report, *reports
+        *waiting, (w, f, known) = report, *reports
         if self.lag and refit and refit.keep:
             w = self._at_edges(blocks, memory, refit.keep, w, f)
         if record:
@@ -117,7 +118,7 @@ class Timeline:
             record(".f", known * jnp.sqrt(blocks.floor / blocks.powers / self.scenario.snr))
         scored = lambda: rates + slot_rates(self.problem, w, known, self.ledger, blocks)  # noqa: E731
         rates = _when(slot >= self.scenario.warm_up_slots, scored, rates)
-        return Carry(memory, pending, current, tuple(reports), rates)
+        return Carry(memory, pending, current, tuple(waiting), rates)
 
     def _design(self, blocks: Blocks, memory: PyTree, stopwatch: Any) -> tuple[Run, list]:
         blocks, memory = self._bands((blocks, memory), self.middles, self.scenario.bands)
@@ -178,7 +179,7 @@ class Timeline:
 def slot_rates(problem: Any, w: Array, known: Any, ledger: driver.Ledger, blocks: Blocks) -> Rates:
     """Each drop's mean over its bands."""
     s = problem.scenario
-    rules = s.bit_allocation, "estimate", s.link == "downlink"
+    rules = s.bit_allocation, "estimate", problem.takes_rows_as_given
     rates = score(w, known, problem.most_bits(ledger), blocks, problem.link, *rules)
     return rates.reshape(-1, s.bands, rates.shape[-1]).mean(1)
 

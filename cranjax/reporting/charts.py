@@ -1,18 +1,23 @@
 """What each plot shows, as points. `drawing` turns them into pictures."""
 
+import contextlib
 import itertools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cranjax.evaluation.results import Results
-from cranjax.reporting.rows import Row, merged_rows
-from cranjax.reporting.tables import MARKS, csv_text
+from cranjax.core.options import choose
+from cranjax.errors import InputError
+from cranjax.reporting.rows import Row
+from cranjax.reporting.tables import COLUMNS, INTERVALS, csv_text, mark
 from cranjax.systems import SYSTEMS
 
 CDF_POINTS = 201
-UNITS = {"db": "dB", "dbm": "dBm", "m": "m", "deg": "degrees", "gbps": "Gbit/s"}
+PLAN_LOOK = "#CC3311", "h", "-"
+UNITS = {"db": "dB", "dbm": "dBm", "m": "m", "deg": "degrees", "gbps": "Gbit/s", "kmh": "km/h"}
+UNITS |= {"ns": "ns", "per_hz": "dBm/Hz", "hz": "Hz", "khz": "kHz", "ghz": "GHz"}
 
 Points = Mapping[str, Sequence[tuple[float, float]]]  # (x, y) by method
 
@@ -25,6 +30,7 @@ class Series(NamedTuple):
     ci95: Sequence[float | None] | None = None
     published: bool = False
     look: Sequence[str] | None = None  # its colour, marker and dashes
+    is_line: bool = False  # a level or a bound, which has no markers
 
 
 class Chart(NamedTuple):
@@ -33,6 +39,8 @@ class Chart(NamedTuple):
     y_label: str
     series: Sequence[Series]
     log_x: bool = False
+    x_limits: Any = None
+    y_limits: Any = None
 
     def beside(self, published: Points) -> "Chart":
         added = [
@@ -53,6 +61,8 @@ class Chart(NamedTuple):
 def standard_charts(rows: Sequence[Row]) -> list[Chart]:
     """Distributions of rates; and where signalling differs, rates against what they cost."""
     about = rows[0].results.about
+    if about.get("plans"):
+        return [plan_chart(rows)]
     if "budget" in about:  # a frontier has too many rows for a curve each
         return trade_offs(rows)
     user, mean = (
@@ -82,7 +92,7 @@ def trade_offs(rows: Sequence[Row]) -> list[Chart]:
     for row in rows:
         if row.figures["overhead_entries"] is not None:
             joined = "budget" in row.results.about
-            families.setdefault(row.figures["method"] if joined else row.label, []).append(row)
+            families.setdefault(_family(row) if joined else row.label, []).append(row)
     charts = []
     for name, (label, key) in costs.items():
         series = [
@@ -110,19 +120,90 @@ def by_round(rows: Sequence[Row]) -> Chart:
     return Chart("rounds", "Round trips", _rate_axis(rows), series)
 
 
-def sweep_chart(over: str, runs: Mapping[str, Results]) -> Chart:
-    """Each method's rate against one setting, from the runs by that setting's value."""
-    try:
-        points: list[tuple[Any, Results]] = [(float(value), run) for value, run in runs.items()]
-        points.sort(key=lambda point: point[0])
-    except ValueError:
-        points = list(runs.items())
+def xy_chart(rows: Sequence[Row], x: str, y: str) -> Chart:
+    """A figure against a setting or another figure. A reference beside a sweep is a level line."""
+
+    def at(row: Row, key: str) -> Any:
+        value = COLUMNS[key].value(row) if key in COLUMNS else row.value(key)
+        with contextlib.suppress(TypeError, ValueError):
+            return float(value)  # type: ignore[arg-type]
+        return value
+
+    known = {
+        k for r in rows for k in (*r.results.about["settings"], *r.results.about["method_settings"])
+    }
+    known |= {key for row in rows for key in row.figures["settings"]}
+    present = [key for key in COLUMNS if any(row.figures.get(key) is not None for row in rows)]
+    choose("--x", x, [*present, *sorted(known)])
+    choose("--y", y, present)
+    placed = [row for row in rows if not row.level and at(row, x) is not None]
+    places = list(dict.fromkeys(at(row, x) for row in placed))
+    if not places:
+        raise InputError(f"none of these methods has a value of --x={x}; choose another")
+    numeric = all(isinstance(place, float) for place in places)
+    places = sorted(places) if numeric else places
+    families: dict[str, list[Row]] = {}
+    for row in (row for row in rows if at(row, y) is not None):
+        families.setdefault(row.label if row.level else _family(row), []).append(row)
     series = []
-    for label in dict.fromkeys(label for run in runs.values() for label in run.methods):
-        x, having = zip(*((x, run) for x, run in points if label in run.methods), strict=True)
-        figures = [run.methods[label] for run in having]
-        series.append(_series(label, Row(label, having[0], label), x, figures))
-    return Chart("sweep", _setting_axis(over), _rate_axis(merged_rows(runs)), series)
+    for name, members in families.items():
+        across = members[0].level or at(members[0], x) is None
+        members = (
+            members[:1] * 2 if across else sorted(members, key=lambda r: places.index(at(r, x)))
+        )
+        where = [places[0], places[-1]] if across else [at(row, x) for row in members]
+        line = _series(
+            name,
+            members[0],
+            where if numeric else list(map(str, where)),
+            [r.figures for r in members],
+        )
+        if y != "mean_rate":
+            intervals = [row.figures.get(INTERVALS.get(y, "")) for row in members]
+            line = line._replace(y=[at(row, y) for row in members], ci95=intervals)
+        series.append(line._replace(ci95=None, is_line=True) if across else line)
+    title = COLUMNS[x].name if x in COLUMNS else setting_axis(x, rows[0])
+    return Chart("sweep", title, _rate_axis(rows) if y == "mean_rate" else COLUMNS[y].name, series)
+
+
+def plan_chart(rows: Sequence[Row]) -> Chart:
+    """Rate against capacity for the winners and their rivals, under two bounds."""
+    results, series = rows[0].results, []
+    plans, (reference, *rivals) = (
+        results.about["plans"],
+        SYSTEMS[results.about["system"]].yardsticks,
+    )
+    titles = ("cranjax plan", f"{rivals[0]}, best K and bits", f"{rivals[1]}, the paper's method")
+    by_key = {row.key: row for row in rows}
+    for name, title in zip(("plan", *rivals), titles, strict=True):
+        keys = {plan["fronthaul_gbps"]: f"{name} at {plan['fronthaul_gbps']:g}" for plan in plans}
+        if found := {gbps: by_key[key] for gbps, key in keys.items() if key in by_key}:
+            line = _series(
+                title, next(iter(found.values())), list(found), [r.figures for r in found.values()]
+            )
+            series.append(line._replace(method=name, look=PLAN_LOOK) if name == "plan" else line)
+    top, last = results.mean(reference).mean, plans[-1]["fronthaul_gbps"] * 1.05
+    slope = plans[0]["cut_set_rate"] / plans[0]["fronthaul_gbps"]
+    end = min(1.05 * top / slope, last)
+    series += [
+        Series(
+            reference,
+            reference,
+            [0, last],
+            [top] * 2,
+            look=results.methods[reference]["look"],
+            is_line=True,
+        ),
+        Series(
+            "cut-set bound", "", [0, end], [0, slope * end], look=("#777777", "", ":"), is_line=True
+        ),
+    ]
+    return Chart("plan", "Fronthaul capacity per radio head (Gbit/s)", _rate_axis(rows), series)
+
+
+def _family(row: Row) -> str:
+    """A frontier's settings of one method make one curve."""
+    return row.figures["method"] if "budget" in row.results.about else row.name
 
 
 def _cdf(name: str, label: str, rows: Sequence[Row], values: Callable[[Row], Any]) -> Chart:
@@ -140,7 +221,7 @@ def _series(label: str, row: Row, x: Sequence[Any], points: Sequence[dict]) -> S
     rates, intervals = (
         [p[key] and p[key] * _net_share(p) for p in points] for key in ("mean_rate", "ci95")
     )
-    label += MARKS.get(row.figures["signalling"], "")
+    label += mark(row)
     return Series(label, row.figures["method"], x, rates, intervals, look=row.figures["look"])
 
 
@@ -156,9 +237,12 @@ def _rate_axis(rows: Sequence[Row], name: str = "") -> str:
     return f"{name or rows[0].results.about['rate_label']}{net} (bit/s/Hz)"
 
 
-def _setting_axis(name: str) -> str:
-    for suffix, unit in UNITS.items():
-        if name.endswith(f"_{suffix}"):
-            name = f"{name.removesuffix(f'_{suffix}')} ({unit})"
-    words = name.replace("_", " ").replace("snr", "SNR").replace("rrh", "RRH")
-    return words[0].upper() + words[1:]
+def setting_axis(name: str, row: Row) -> str:
+    """The start of the setting's help text, and its unit."""
+    system = SYSTEMS[row.results.about["system"]]
+    kinds = (*system.method_options(), *system.scenarios.values())
+    helps = {key: field.metadata["help"] for kind in kinds for key, field in kind.fields().items()}
+    text = re.split(r" \(|;", helps.get(name, name.replace("_", " ")))[0].rpartition(": ")[2]
+    text = text.split(", ")[0].removeprefix("the ").removeprefix("a ")
+    unit = next((f" ({unit})" for end, unit in UNITS.items() if name.endswith(f"_{end}")), "")
+    return text[0].upper() + text[1:] + unit

@@ -33,6 +33,8 @@ STYLE: Any = {
     "grid.linewidth": 0.5,
     "lines.linewidth": 1.0,
     "lines.markersize": 4,
+    "lines.markeredgewidth": 0.7,
+    "markers.fillstyle": "none",  # which hides no curve
     "text.parse_math": False,  # labels are users' text
     "text.usetex": False,
     "pdf.fonttype": 42,
@@ -54,24 +56,32 @@ def render(chart: Chart) -> dict[str, bytes]:
 
 def _draw(chart: Chart) -> Figure:
     labels = [series.label for series in chart.series if not series.published]
-    labels += ["hollow: published"] * (len(labels) < len(chart.series))
+    labels += ["shaded: published"] * (len(labels) < len(chart.series))
     columns = int(np.clip(54 // (max(map(len, labels)) + 6), 1, 3))
     height = 2.3 + 0.15 * -(-len(labels) // columns)
     figure = Figure(figsize=(COLUMN_INCHES, height), layout="constrained")
     axes = figure.subplots()
     lines = []
-    for series, (colour, marker, dashes) in zip(chart.series, _looks(chart.series), strict=True):
-        style: dict[str, Any] = {"color": colour, "marker": marker, "linestyle": dashes}
+    for number, (series, look) in enumerate(zip(chart.series, _looks(chart.series), strict=True)):
+        colour, marker, dashes = look
+        style: dict[str, Any] = {
+            "color": colour,
+            "marker": marker * (not series.is_line),
+            "linestyle": dashes,
+        }
         if series.published or len(series.x) == 1:
             style["linestyle"] = "none"
         if series.published:
-            style |= {"fillstyle": "none", "markersize": 7, "markeredgewidth": 0.7}
-        every = (len(series.x) // 20, len(series.x) // 7) if len(series.x) > 20 else None
+            style |= {"fillstyle": "full", "markersize": 8, "alpha": 0.3, "zorder": 1}
+        apart = len(series.x) // 7  # so that curves which coincide show their markers in turn
+        every = (apart * (number + 1) // (len(chart.series) + 1), apart) if apart > 2 else None
         lines += axes.plot(series.x, series.y, markevery=every, **style)
         if series.ci95 is not None:
             spread = [width or 0 for width in series.ci95]
             axes.errorbar(series.x, series.y, spread, fmt="none", color=colour, linewidth=0.7)
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+    axes.set(**{k: v for k, v in (("xlim", chart.x_limits), ("ylim", chart.y_limits)) if v})
+    axes.xaxis.label.set_wrap(True)
     if chart.log_x:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from cranjax.core import mesh
+from cranjax.core.settings import View
 from cranjax.errors import InputError
 from cranjax.evaluation.results import Results
 from cranjax.files.outputs import check_no_run, staged
-from cranjax.reporting.charts import Points, standard_charts, sweep_chart
-from cranjax.reporting.pages import exhibits
+from cranjax.reporting import notes, tables
+from cranjax.reporting.charts import Points, setting_axis, standard_charts, xy_chart
+from cranjax.reporting.pages import report
 from cranjax.reporting.rows import Row, merged_rows
 from cranjax.reporting.store import load_results
 
@@ -22,28 +25,36 @@ def plot(
     *,
     beside: Mapping[str, Points] | None = None,
     overwrite: bool = False,
+    timings: bool = False,
+    **settings: Any,
 ) -> list[Row]:
-    """Writes one table and one set of plots for `runs`, and returns the table's rows.
+    """Writes one table, one set of plots and a report for `runs`, and returns the table's rows.
 
     A run is a `Results`, its folder, or a folder of such folders. Runs that differ in exactly one
-    setting give a curve over it. Any others are drawn side by side. `beside` adds published
-    points to the plots that it names: `{"sweep": {"evd": [(6, 6.2), (7, 6.7)]}}`.
+    setting give a curve over it, and any run beside a sweep is a line across it. Others are drawn
+    side by side. `beside` adds published points to the plots that it names:
+    `{"sweep": {"evd": [(6, 6.2), (7, 6.7)]}}`. `settings` are the flags of `cranjax plot`.
     """
-    named = _load(runs)
+    view, named = View().replace(**settings), _load(runs)
     if len({results.about["system"] for results in named.values()}) > 1:
         raise InputError("these runs are of two systems, with different measures; plot them apart")
-    if (swept := _swept(list(named.values()))) is None:
-        rows = merged_rows(named)
-        charts = standard_charts(rows)
-    else:
-        over, by_value = swept
-        rows = merged_rows({f"{over}={value}": results for value, results in by_value.items()})
-        charts = [sweep_chart(over, by_value)]
-    charts = [chart.beside((beside or {}).get(chart.name, {})) for chart in charts]
+    points = [run for run in named.values() if "sweep" in run.about] or list(named.values())
+    over, by_value = _swept(points) or ("", {})
+    others = {name: run for name, run in named.items() if not over or run not in points}
+    rows = merged_rows({f"{over}={value}": run for value, run in by_value.items()} | others, view)
+    rows = [row._replace(level=bool(over) and row.results not in points) for row in rows]
+    x = view.x or over or ("overhead_entries" if view.y != "mean_rate" else "")
+    charts = [xy_chart(rows, x, view.y)] if x else standard_charts(rows)
+    titles = {k: v for k, v in view.asdict().items() if k.endswith(("_label", "_limits")) and v}
+    charts = [c.beside((beside or {}).get(c.name, {}))._replace(**titles) for c in charts]
+    latex, finding = tables.as_latex(rows, timings), notes.finding(rows)
+    if over and not all(row.level for row in rows):
+        latex = tables.pivoted_latex(rows, over, setting_axis(over, rows[0]), view.y)
+        finding = notes.sweep_finding(rows, over)
     if mesh.is_writer():
         check_no_run(out)
         with staged(out, overwrite) as folder:
-            for name, content in exhibits(rows, charts).items():
+            for name, content in report(rows, charts, latex, finding).items():
                 (folder / name).write_bytes(content)
     return rows
 

@@ -1,8 +1,11 @@
 """Sentences that say what a run was, and what it assumed."""
 
+import shlex
+from collections.abc import Sequence
 from typing import Any
 
-from cranjax.evaluation.results import Results
+from cranjax.evaluation.results import Estimate, Results
+from cranjax.reporting.rows import Row
 
 _NAMES = {"snr_db": "SNR", "gap_db": "gap", "dims": "K", "cluster_size": "cluster size"}
 
@@ -42,12 +45,78 @@ def findings(results: Results) -> list[str]:
         notes.append("One drop gives no interval.")
     for label in (k for k, v in results.methods.items() if v["trained_on_these_channels"]):
         notes.append(f"{label} was trained on these channels, so it may do worse on others.")
-    if "budget" in about and (best := about["best"]) is not None:
-        figures = results.methods[best]
-        flags = "".join(f" --{k}={v}" for k, v in figures["settings"].items() if type(v) is int)
-        rate = f"a net {figures['net_rate']:.3f}" if "net_rate" in figures else results.mean(best)
-        notes.append(
-            f"Best within {about['budget']} entries: --methods={figures['method']}{flags}, "
-            f"with {rate} bit/s/Hz for {figures['overhead_entries']} entries."
+    if about.get("searched_on_these_drops"):
+        notes.append("The file has one drop, so the search saw the channels that are scored.")
+    if about.get("best") is not None:
+        notes.append(_best_within_budget(results))
+    return notes + [line for plan in about.get("plans", ()) for line in answer(plan)]
+
+
+def answer(plan: dict[str, Any]) -> list[str]:
+    """What to run at one capacity, and what that gives."""
+    gbps, signalling = plan["fronthaul_gbps"], plan["signalling_bit_per_s"] / 1e9
+    needs = (
+        f"{name} needs {need:.3g} Gbit/s ({1 - gbps / need:.0%} saved)"
+        if need
+        else f"{name} needs over three times as much"
+        for name, need in plan["rivals_need_gbps"].items()
+    )
+    return [
+        f"At {gbps:g} Gbit/s, run: {shlex.join(['cranjax', 'evaluate', *plan['flags']])}",
+        f"  It gives {Estimate(plan['mean_rate'], plan['ci95'])} bit/s/Hz, "
+        f"{plan['share_of_uncompressed']:.0%} of the uncompressed rate, for "
+        f"{plan['fronthaul_bit_per_s'] / 1e9 - signalling:.3f} Gbit/s of samples and "
+        f"{signalling:.3f} of signalling.",
+        f"  For that rate on the validation drops, {', and '.join(needs)}.",
+    ]
+
+
+def finding(rows: Sequence[Row]) -> str:
+    """What a report found, in one sentence."""
+    results = rows[0].results
+    if plans := results.about.get("plans"):
+        kept = (
+            f"{p['share_of_uncompressed']:.0%} at {p['fronthaul_gbps']:g} Gbit/s" for p in plans
         )
-    return notes
+        return f"Of the uncompressed rate, the best design keeps {', and '.join(kept)}."
+    if results.about.get("best") is not None and all(row.results is results for row in rows):
+        return _best_within_budget(results)
+    best, *rest = _ranked(rows)
+    net = "net " * ("net_rate" in best.figures)
+    text = f"{best.label} gives the highest {net}rate, {_rate(best):.3f} bit/s/Hz"
+    if not rest:
+        return f"{best.label} gives a {net}rate of {_rate(best):.3f} bit/s/Hz."
+    if net or rest[0].results is not best.results:
+        return f"{text}, against {_rate(rest[0]):.3f} for {rest[0].label}."
+    lead = best.results.difference(best.key, rest[0].key)
+    sure = ", which is within chance" * (lead.ci95 is not None and lead.mean <= lead.ci95)
+    return f"{text}, {lead} more than {rest[0].label}{sure}."
+
+
+def sweep_finding(rows: Sequence[Row], over: str) -> str:
+    swept, leads = [row for row in rows if not row.level], dict[str, list[str]]()
+    for value in dict.fromkeys(row.value(over) for row in swept):
+        best = _ranked([row for row in swept if row.value(over) == value])[0]
+        leads.setdefault(best.name, []).append(f"{value} ({_rate(best):.2f} bit/s/Hz)")
+    parts = (f"{name} at {over} = {', '.join(values)}" for name, values in leads.items())
+    return f"The highest rate is that of {', and of '.join(parts)}."
+
+
+def _ranked(rows: Sequence[Row]) -> list[Row]:
+    """Best first, without the references if there are others."""
+    rivals = [row for row in rows if row.figures["signalling"] != "reference"]
+    return sorted(rivals or rows, key=_rate, reverse=True)
+
+
+def _rate(row: Row) -> float:
+    return row.figures.get("net_rate", row.figures["mean_rate"])
+
+
+def _best_within_budget(results: Results) -> str:
+    figures = results.methods[best := results.about["best"]]
+    flags = "".join(f" --{k}={v}" for k, v in figures["settings"].items() if type(v) is int)
+    rate = f"a net {figures['net_rate']:.3f}" if "net_rate" in figures else results.mean(best)
+    return (
+        f"Best within {results.about['budget']} entries: --methods={figures['method']}{flags}, "
+        f"with {rate} bit/s/Hz for {figures['overhead_entries']:.0f} entries."
+    )

@@ -13,26 +13,30 @@ from cranjax.reporting.drawing import render
 from cranjax.reporting.rows import Row, rows_of
 
 
-def exhibits(rows: Sequence[Row], charts: Sequence[Chart]) -> dict[str, bytes]:
-    """The table and the plots, by file name."""
-    files = {"table.csv": tables.as_csv(rows).encode(), "table.tex": tables.as_latex(rows).encode()}
+def pages(results: Results, timings: bool = False) -> dict[str, bytes]:
+    """One run's, by file name."""
+    rows = rows_of(results)
+    return report(rows, standard_charts(rows), tables.as_latex(rows, timings), notes.finding(rows))
+
+
+def report(
+    rows: Sequence[Row], charts: Sequence[Chart], latex: str, finding: str
+) -> dict[str, bytes]:
+    """The tables, the plots, and the page that holds them all."""
+    files = {"table.csv": tables.as_csv(rows).encode(), "table.tex": latex.encode()}
     for chart in charts:
         files |= render(chart)
-    return files
-
-
-def pages(results: Results) -> dict[str, bytes]:
-    """One run's exhibits, and the report that holds them all."""
-    rows = rows_of(results)
-    charts = standard_charts(rows)
-    files = exhibits(rows, charts)
+    runs = list({id(row.results): row.results for row in rows}.values())
+    remarks = [note for run in runs for note in notes.assumptions(run.about) + notes.findings(run)]
     source = (importlib.resources.files(__package__) / "report.html").read_text(encoding="utf-8")
-    report = jinja2.Template(source, autoescape=True).render(
-        title=notes.title(results.about),
+    page = jinja2.Template(source, autoescape=True).render(
+        finding=finding,
+        title=notes.title(runs[0].about) if len(runs) == 1 else f"{len(runs)} runs",
         cells=tables.cells(rows),
-        notes=tables.footnotes(rows) + notes.assumptions(results.about) + notes.findings(results),
+        notes=tables.footnotes(rows) + [note for note in dict.fromkeys(remarks) if note != finding],
         images=[(c, base64.b64encode(files[f"{c.name}.png"]).decode()) for c in charts],
-        about=results.about,
-        methods=results.methods,
+        commands=[run.about["command"] for run in runs],
+        about=runs[0].about,
+        methods={row.label: row.figures for row in rows},
     )
-    return files | {"report.html": report.encode(errors="replace")}
+    return files | {"report.html": page.encode(errors="replace")}

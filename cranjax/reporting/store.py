@@ -2,7 +2,7 @@
 
 - results.json: `format_version`, the settings, versions and seed, and each method's figures.
 - rates.npz: `LABEL` [draw, round, user], and `LABEL.entries` [round], the entries sent so far.
-- designs.npz: `LABEL`, each draw's `w` or `v`.
+- designs.npz: `LABEL`, each draw's `w` or `v`, and on a grid `LABEL.f`, the F of its beams.
 """
 
 import json
@@ -16,7 +16,7 @@ from cranjax.core import mesh
 from cranjax.core.entries import Entry, check_labels
 from cranjax.core.loading import load
 from cranjax.errors import InputError
-from cranjax.evaluation.results import FORMAT_VERSION, Results
+from cranjax.evaluation.results import FORMAT_VERSION, Results, spread_figures
 from cranjax.files.outputs import staged
 from cranjax.reporting.archives import write_mat, write_npz
 from cranjax.reporting.pages import pages
@@ -24,9 +24,17 @@ from cranjax.systems import SYSTEMS
 
 
 def save(
-    results: Results, out: str | os.PathLike, *, overwrite: bool = False, mat: bool = False
+    results: Results,
+    out: str | os.PathLike,
+    *,
+    overwrite: bool = False,
+    mat: bool = False,
+    timings: bool = False,
 ) -> None:
-    """Writes the results, tables, plots and report into `out`; with `mat`, MATLAB files too."""
+    """Writes the results, tables, plots and report into `out`.
+
+    `mat` adds MATLAB files, and `timings` adds the times to the LaTeX table.
+    """
     if not mesh.is_writer():
         return
     check_labels(list(results.methods))
@@ -42,7 +50,7 @@ def save(
         if mat:
             write_mat(folder / "results.mat", {"results": summary, "rates": results.rates})
             write_mat(folder / "designs.mat", results.designs)
-        for name, content in pages(results).items():
+        for name, content in pages(results, timings).items():
             (folder / name).write_bytes(content)
 
 
@@ -61,10 +69,14 @@ def load_results(folder: str | os.PathLike, *, designs: bool = True) -> Results:
         methods = about.pop("methods")
         if about["format_version"] == 1:
             _migrate(about, methods)
-        with np.load(folder / "rates.npz") as rates, np.load(folder / "designs.npz") as saved:
-            return Results(
-                about, methods, {k: rates[k] for k in methods}, dict(saved) if designs else {}
-            )
+        with np.load(folder / "rates.npz") as rates:
+            results = Results(about, methods, {label: rates[label] for label in methods}, {})
+        for label in (label for label in methods if "served" not in methods[label]):
+            methods[label] = spread_figures(results, label) | methods[label]
+        if designs:
+            with np.load(folder / "designs.npz") as saved:
+                results.designs = dict(saved)
+        return results
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:

@@ -53,8 +53,8 @@ def batches(
         channels = change(np.random.default_rng([seed, numbers[0], 2]), held_out(numbers))
         return problem.on_devices(draw_keys(validation_noise, numbers), channels)
 
-    held = np.resize(held, min(count, -(-len(held) // size) * size)).reshape(-1, size)
-    return Batches(batch, list(map(validation, held)))
+    parts = np.resize(held, min(count, -(-len(held) // size) * size)).reshape(-1, size)
+    return Batches(batch, list(map(validation, parts)))
 
 
 def _split_pool(file: ChannelFile, settings: Any) -> tuple[ChannelFile, ChannelFile]:

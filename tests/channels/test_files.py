@@ -65,7 +65,11 @@ def test_integers_and_half_precision(tmp_path, dtype):
     [
         ("sionna", H[..., None, None, None], GAIN),
         ("sionna", H, GAIN),
-        ("cell-free-book", H.transpose(1, 2, 0, 3).reshape(56, 3, 14), GAIN.transpose(1, 0, 2)),
+        (
+            "(rrh antenna) draw user",
+            H.transpose(1, 2, 0, 3).reshape(56, 3, 14),
+            GAIN.swapaxes(0, 1),
+        ),
         ("user antenna rrh draw", H.T, GAIN.T),
         ("draw user (antenna rrh)", H.transpose(0, 3, 2, 1).reshape(3, 14, 56), GAIN.mT),
     ],
@@ -80,7 +84,7 @@ def test_one_gain_matrix_serves_all_draws(tmp_path):
     h = H / np.sqrt(GAIN[:, :, None]) * np.sqrt(GAIN[0, :, None])
     path = save(tmp_path / "h.mat", h=h.transpose(1, 2, 0, 3).reshape(56, 3, 14), gain=GAIN[0])
     np.testing.assert_array_equal(
-        read(path, layout="cell-free-book", antennas=8).gain, GAIN[[0, 0, 0]]
+        read(path, layout="(rrh antenna) draw user", antennas=8).gain, GAIN[[0, 0, 0]]
     )
 
 
@@ -88,8 +92,8 @@ def test_one_gain_matrix_serves_all_draws(tmp_path):
 @pytest.mark.parametrize(
     "layout, kept, stored",
     [
-        ("native", H[..., :1], H[..., 0]),
-        ("native", H[:, :, :1, :1], H[:, :, 0, 0]),
+        ("draw rrh antenna user", H[..., :1], H[..., 0]),
+        ("draw rrh antenna user", H[:, :, :1, :1], H[:, :, 0, 0]),
         ("rrh antenna user draw", H[:1], H[0]),
         ("rrh antenna user", H[:1], H[0]),
         ("draw rrh user antenna", H[:, :, :1], H[:, :, 0]),
@@ -125,7 +129,7 @@ def spoiled(value):
         ({"h": spoiled(np.nan)}, {}, "NaN or infinite at draw 1, rrh 2, antenna 3, user 4"),
         ({"h": spoiled(np.inf)}, {}, "NaN or infinite at draw 1, rrh 2"),
         ({"h": np.array([H, None], object)}, {}, "Python objects"),
-        ({"a": H, "b": H[0]}, {}, r"--variable from a \[3, 7, 8, 14\], b \[7, 8, 14\]"),
+        ({"a": H, "b": H}, {}, r"--variable from a \[3, 7, 8, 14\], b \[3, 7, 8, 14\]"),
         ({"a": H}, {"variable": "b"}, "no array 'b'"),
         (
             {"h": H},
@@ -136,19 +140,19 @@ def spoiled(value):
         ({"h": H}, {"field": "real"}, "a file sets the field"),
         ({"h": H}, {"antennas": 4}, "--antennas=4"),
         ({"h": H[..., None].repeat(2, -1)}, {}, "name its 5 axes"),
-        ({"h": H[..., None].repeat(2, -1)}, {"layout": "sionna"}, "one antenna per user"),
+        ({"h": H[..., None].repeat(2, -1)}, {"layout": "sionna"}, "name its 5 axes"),
         ({"h": H[0]}, {"layout": "cell-free-book"}, "--antennas"),
         ({"h": H}, {"layout": "draw ap antenna user"}, "unknown axis"),
-        ({"h": H}, {"layout": "draw rrh user"}, "lacks the axis antenna"),
+        ({"h": H}, {"layout": "draw rrh user"}, "does not fit"),
         ({"h": H}, {"layout": "draw (rrh antenna user"}, "does not fit"),
         ({"h": H * 1e6}, {}, "lack path loss"),
         ({"h": H / np.sqrt(GAIN[:, :, None])}, {}, "lack path loss"),
         ({"h": H.mT}, {}, "axes look out of order"),
         ({"h": abs(H) ** 2}, {}, "powers instead of amplitudes"),
-        ({"h": H, "gain": 10 * np.log10(GAIN)}, {}, "not dB"),
+        ({"h": H, "gain": 10 * np.log10(GAIN)}, {}, "use --gain_db"),
         ({"h": H, "gain": GAIN * 1e9}, {}, "times the mean"),
         ({"h": H, "gain": GAIN[:, :5]}, {}, "must be real, with the axes"),
-        ({"h": np.ones((1, 1, 1, 5000))}, {}, "the limit is 4,096"),
+        ({"h": np.ones((1, 1, 1, 5000))}, {}, "the limit is 4,096.*--users=N"),
     ],
 )
 def test_bad_contents(tmp_path, arrays, settings, message):

@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cranjax.core.codec import HEADER_BITS, code_length, transmit
+from cranjax.core.codec import HEADER_BITS, allowance, code_length, components, transmit
 from tests import plain
 
-send = jax.jit(transmit, static_argnums=1)
+
+def send(message, bits):
+    return jax.jit(transmit)(message, allowance(message.size * components(message), bits))
 
 
 def written_out(levels):

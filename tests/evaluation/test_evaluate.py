@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -31,20 +32,32 @@ def test_chunking_changes_no_draw(monkeypatch):
 
 
 def test_step_sizes_are_tuned_without_the_test_draws():
-    """Two files with the same gains get the same step, though their best steps are far apart."""
-    assert best_step_size(lambda step: -abs(np.log(step / 0.0123))) == pytest.approx(
-        0.0123, rel=0.08
-    )
-    h, gain = plain.drawn(SCENARIO, 8)
-    methods = "gd,tiny=gd:step_size=0.001,huge=gd:step_size=1"
-    settings = {"start": "local-mmse", "rounds": 2}
-    alike = h[:, :, :1] + 0.02 * h
+    """A file's spare drops decide the step, whatever the scored ones are."""
+    assert best_step_size(lambda x: -abs(np.log(x / 0.0123))) == pytest.approx(0.0123, rel=0.08)
+    h, gain = plain.drawn(SCENARIO, 16)
+    alike, methods = h[:, :, :1] + 0.02 * h, "gd,tiny=gd:step_size=0.001,huge=gd:step_size=1"
+    settings = {"start": "local-mmse", "rounds": 2, "draws": 8}
     runs = [
         cj.evaluate(SCENARIO, methods, channels=cj.Channels(x, gain), **settings)
-        for x in (h, alike)
+        for x in (h, np.concatenate([alike[:8], h[8:]]), np.concatenate([h[:8], alike[8:]]))
     ]
-    assert len({run.methods["gd"]["settings"]["step_size"] for run in runs}) == 1
+    same, again, other = (run.methods["gd"]["settings"]["step_size"] for run in runs)
+    assert same == again != other
     assert runs[0].mean("gd").mean > max(runs[0].mean("tiny").mean, runs[0].mean("huge").mean)
+
+
+def test_validation_draws_are_as_correlated_as_a_files_and_are_not_its_own():
+    channels = plain.drawn(SCENARIO.replace(angular_spread_deg=2, antennas=32), 8)
+    problem = plain.problem(SCENARIO.replace(antennas=32, snr_db=0))
+    made = chunks.ValidationDraws(problem, lambda numbers: channels, jax.random.key(0), 8)
+    h = made.map(lambda drops: np.asarray(drops.slots[0].h))[0]
+
+    def alignment(h):
+        unit = h / np.linalg.norm(h, axis=2, keepdims=True)
+        return ((unit.mT @ unit) ** 4).mean() - 1 / 14
+
+    assert alignment(h) == pytest.approx(alignment(channels.h), rel=1e-3) and alignment(h) > 0.005
+    assert np.isclose(abs(h), abs(channels.h), atol=0).mean() < 0.01
 
 
 def test_tuning_sees_other_draws_than_the_test():
@@ -159,20 +172,20 @@ def test_a_sweep_loads_its_file_once(tmp_path, monkeypatch):
     np.savez(tmp_path / "mine.npz", **channels._asdict())
     monkeypatch.setattr(np, "load", lambda *args, **kw: loads.append(args) or load(*args, **kw))
     runs = cj.sweep(SCENARIO, "evd", over="gap_db", values=[0, 6], channels=tmp_path / "mine.npz")
-    assert len(loads) == 1
+    assert len(loads) == 2  # h, and gain
     assert runs[0].mean("evd").mean > runs[1].mean("evd").mean
     assert "mine.npz" in runs[1].about["command"]
 
 
 def test_frontier_names_the_best_within_a_budget(tmp_path):
     scenario = plain.small(field="real", rrhs=3, cluster_size=3, antennas=4)
-    settings = {"budget": 22, "draws": 4, "step_size": 0.01, "central_steps": 10, "bits": 12}
+    settings = {"budget": 24, "draws": 4, "step_size": 0.01, "central_steps": 10, "bits": 12}
     results = cj.frontier(scenario, **settings)
     assert results.about["best"] == "sketch L=3"
-    assert results.methods["sketch L=3"]["overhead_entries"] == 21
+    assert results.methods["sketch L=3"]["overhead_entries"] == 24
     cj.save(results, tmp_path)
     page = (tmp_path / "report.html").read_text()
-    assert "Best within 22 entries: --methods=sketch --central_steps=10 --sketch_rows=3" in page
+    assert "Best within 24 entries: --methods=sketch --central_steps=10 --sketch_rows=3" in page
     assert all(
         (tmp_path / f"{name}.pdf").exists() for name in ("signalling", "round_trips", "compute")
     )

@@ -9,9 +9,9 @@ import cranjax as cj
 from cranjax import fronthaul
 from tests import plain
 
-METHODS = tuple(fronthaul.METHODS)
+METHODS = tuple(name for name in fronthaul.METHODS if name != "guided")  # which needs a grid
 CASES = [("uplink", "complex"), ("downlink", "real")]
-DESIGNING = METHODS[1:]
+DESIGNING = METHODS[2:]
 CLEAN, SILENT_USER, DEAF_RRH, TWINS, RANK_ONE, ROTATED, RENUMBERED, SPREAD = range(8)
 ORDER = np.random.default_rng(0).permutation(14)
 
@@ -117,7 +117,7 @@ def test_signalling_is_counted():
         name: tuple(f[key] for key in ("overhead_entries", "round_trips", "central_gradients"))
         for name, f in figures.items()
     }
-    report, triangle = 2 * 14, 14 + 13 + 12 + 11
+    report, triangle = 2 * 14, 2 * 14 + 14 + 13
     assert counted["single-cell"] == (0, 0, 0)
     assert counted["evd"] == counted["local-dnn"] == (report, 0, 0)
     assert counted["adam"] == counted["meta-gru"] == (5 * report, 2, 2)

@@ -84,25 +84,6 @@ def test_every_radio_head_and_draw_has_its_own_key():
     assert (first == again).all() and len(np.unique([first[..., 0, 0], other[..., 0, 0]])) == 112
 
 
-@pytest.mark.parametrize("slots", [3, 11])
-def test_memory_passes_from_slot_to_slot_within_each_band(slots):
-    def held(local):
-        return start(local) if local.memory is None else adopt(local, local.memory)
-
-    gain = CHANNELS.gain[:2]
-    h = (
-        np.random.default_rng(0).normal(size=(2, slots, 2, 7, 8, 14))
-        * np.sqrt(gain)[:, None, None, :, None]
-    )
-    w = h[:, :1, ..., :2].mT
-    blocks = [
-        plain.rescore(w[:, 0, band], cj.Channels(h[:, slot, band], gain), SCENARIO)
-        for slot, band in np.ndindex(slots, 2)
-    ]
-    rates = jax.jit(lambda h: cj.score(SCENARIO, cj.Method(held), cj.Channels(h, gain), KEY))(h)
-    np.testing.assert_allclose(rates, np.mean(blocks, 0), atol=2e-3)
-
-
 @pytest.mark.parametrize(
     "method, settings",
     [

@@ -1,5 +1,7 @@
 """The paper's network: its published rates, and our methods' margins over them."""
 
+from pathlib import Path
+
 import pytest
 
 import cranjax as cj
@@ -37,8 +39,8 @@ def test_our_methods_beat_the_published_ones(link):
     results = cj.evaluate(f"m32-{link}", methods, field="real", draws=32)
     rate = {name: figures["mean_rate"] for name, figures in results.methods.items()}
     entries = [figures["overhead_entries"] for figures in results.methods.values()]
-    assert entries == [76, 76, 684, 684, 324, 511, 784]
-    assert rate["local-dnn"] > PUBLISHED[link]["local-dnn"] + 1
+    assert entries == [76, 76, 684, 684, 305, 495, 784]
+    assert rate["local-dnn"] > PUBLISHED[link]["local-dnn"] + 2.7
     assert min(rate["meta-gru"], rate["sketch"]) > PUBLISHED[link]["meta-gru"]
     assert min(rate["subspace"], rate["global"]) > 0.98 * PUBLISHED[link]["global"]
     for better, worse in [
@@ -56,3 +58,10 @@ def test_the_gru_keeps_its_rate_long_after_its_trained_rounds():
         min(results.mean("meta-gru", t).mean for t in range(5, 41))
         > results.mean("meta-gru", 4).mean
     )
+
+
+def test_a_compact_checkpoint_of_format_1_gives_its_rates():
+    stored = Path(__file__).parents[1] / "data" / "format-1" / "uplink"
+    results = cj.evaluate("m32-uplink", "meta-gru", checkpoint=stored, field="real", draws=32)
+    rates = [results.mean("meta-gru", round).mean for round in (0, 4)]
+    assert rates == pytest.approx([9.5315, 11.0669], abs=2e-3)

@@ -212,7 +212,7 @@ def test_fine_tuning_on_awkward_estimated_channels(tmp_path):
     settings = SHORT | {"steps": 25, "cluster_size": 3, "rounds": 2, "pilot_snr_db": 10}
     tuned = cj.train("m32-uplink", out=tmp_path, channels=h, **settings)
     assert np.isfinite(tuned.about["progress"]["history"][-1][2])
-    shipped = weights(PRETRAINED / "uplink")
+    shipped = weights(PRETRAINED / "meta-gru")
     assert max(abs(array - shipped[name]).max() for name, array in weights(tmp_path).items()) < 0.1
 
 

@@ -32,7 +32,7 @@ def paths(keys: Keys, scenario: GridScenario) -> Paths:
     doppler_hz = scenario.speed_kmh * constants.kmh * scenario.carrier_ghz * 1e9 / constants.c
     apart_hz = 12e3 * scenario.subcarrier_khz * np.subtract.outer(*[np.arange(scenario.bands)] * 2)
     values, vectors = np.linalg.eigh(1 / (1 + 2e-9j * np.pi * scenario.delay_spread_ns * apart_hz))
-    root = np.linalg.qr((vectors * np.sqrt(values.clip(0))).conj().T, mode="r").conj().T
+    root = np.linalg.qr((vectors * np.sqrt(values.clip(0))).conj().T)[1].conj().T
     shift = 2 * np.pi * doppler_hz * scenario.slot_seconds
     return _paths(keys, np.complex64(root / root[0, 0]), shift, scenario.part(Propagation))
 

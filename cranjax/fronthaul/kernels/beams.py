@@ -82,4 +82,5 @@ def _is_resolved(f: Array, gains: Array, scale: Array, inverse_norm: Array) -> B
 
 def _factor(f: Array, clusters: Array) -> Projector:
     """By whichever way suits the sizes."""
-    return getattr(projectors, projector_for(*f.shape, clusters.shape[1]))(f, clusters)
+    rrhs, dims, users = f.shape
+    return getattr(projectors, projector_for(rrhs, dims, users, clusters.shape[1]))(f, clusters)

@@ -19,5 +19,5 @@ class DftBeams(LocalDesign):
         if not jnp.iscomplexobj(local.h):
             half = len(beams) // 2 + 1
             beams = np.concatenate([beams[:half].real, beams[half:].imag])
-        beams = normalise(jnp.asarray(beams, local.h.dtype))
-        return beams[jax.lax.top_k(abs2(matmul(beams, local.h)).sum(1), dims)[1]]
+        rows = normalise(jnp.asarray(beams, local.h.dtype))
+        return rows[jax.lax.top_k(abs2(matmul(rows, local.h)).sum(1), dims)[1]]

@@ -37,7 +37,7 @@ PERIOD = 24  # slots that a design serves
 EXTRA_SIGNALLING = (
     24 / 76
 )  # for the sketches, over the reports of F: 100 entries on the paper's network
-TRAINING_STEPS = 25  # of the central optimiser
+TRAINING_STEPS = 20  # of the central optimiser
 
 
 class RefitTraining(TrainingSettings):
@@ -84,6 +84,9 @@ class Guided(LocalDnn, Sketch):
 
     def grid(self, problem: Any, budget: int, rounds: int = 0) -> dict[str, Config]:
         return {}
+
+    def plans(self, problem: Any) -> list[Config]:
+        return [{}, {"slots_per_design": 8}] if problem.scenario.grid else []
 
     def networks(self, config: Config, rngs: nnx.Rngs) -> nnx.Module:
         if config["method"] != "guided":
@@ -133,7 +136,9 @@ class Memory(NamedTuple):
 
 
 def _init(model: GuidedNetworks, local: Local, *, dims: int) -> Memory:
-    scene = jax.eval_shape(lambda: model.begin(local, dims, True))[1]._replace(filters=None)
+    scene = jax.eval_shape(lambda: model.begin(local, dims, jnp.array(True)))[1]._replace(
+        filters=None
+    )
     errors = jnp.zeros((2, local.h.shape[1]), local.gain.dtype)
     return Memory(prediction.no_history(local.h), optax.tree.zeros_like(scene), local.h, errors)
 
@@ -159,4 +164,5 @@ def _follow(
 
 
 def _keep(model: GuidedNetworks, local: Local, w: Design, reported: Array) -> Design:
-    return model.keep(*local.memory[1:], w, reported)
+    _, scene, now, errors = local.memory
+    return model.keep(scene, now, errors, w, reported)

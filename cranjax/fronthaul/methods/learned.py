@@ -61,12 +61,15 @@ class LocalDnn(Learned[Cran], ModelOptions):
             bind(_first_rows, self.trained.model, self.network_gains, dims=problem.sizes.dims)
         )
 
+    def plans(self, problem: Cran) -> list[Config]:
+        return [{}]
+
     def networks(self, config: Config, rngs: nnx.Rngs) -> nnx.Module:
         kind: Any = PaperNetworks if config["architecture"] == "paper" else CompactNetworks
         return kind(**config["sizes"], rngs=rngs)
 
     def shipped(self, problem: Cran) -> Path:
-        return PRETRAINED / problem.scenario.link
+        return PRETRAINED / "meta-gru"
 
     def fitted(self, problem: Cran, config: Config, owner: str) -> Config:
         sizes = config["sizes"]
@@ -121,6 +124,10 @@ class FromLocalDnn(Algorithm[Cran], ModelOptions):
 class MetaGru(GradientExchange, LocalDnn):
     look = "#D55E00", "o", "-"
     Training = GruTraining
+
+    def plans(self, problem: Cran) -> list[Config]:
+        held = [{"rounds": 2, "slots_per_design": 8}] if problem.scenario.grid else [{"rounds": 2}]
+        return [{"rounds": 1}, *held, {"rounds": 4}]
 
     def build(self, problem: Cran) -> Method:
         model, config = self.trained.model, self.trained.about["model"]
@@ -187,9 +194,8 @@ def _stage(name: str, settings: Any, steps: int, rounds: int, trainable: Any) ->
         hiding_key, link_key = jax.random.split(key)
         hidden = jax.random.bernoulli(hiding_key, mix.WITHOUT_NETWORK_GAINS * settings.mix)
         drops = mix.with_any_link(drops, link_key, rounds > 0) if settings.mix else drops
-        return summed_loss(
-            protocol(model, drops.problem.sizes.dims, rounds, rounds, ~hidden), drops
-        )
+        method = protocol(model, drops.problem.sizes.dims, rounds, rounds, ~hidden)
+        return summed_loss(method, drops) * mix.EMPHASIS**settings.mix
 
     def score(model: Any, drops: Drops) -> Array:
         return drops.value(protocol(model, drops.problem.sizes.dims, rounds, rounds, True))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Inexact, PyTree
 
-from cranjax.core.algorithm import Algorithm
+from cranjax.core.algorithm import Algorithm, Config
 from cranjax.core.method import Local, Method, Step, bind
 from cranjax.core.options import option
 from cranjax.fronthaul.problem import Cran
@@ -32,6 +32,9 @@ class LocalDesign(Algorithm[Cran]):
 
 class Evd(LocalDesign):
     look = "#E69F00", "v", "--"
+
+    def plans(self, problem: Cran) -> list[Config]:
+        return [{}]
 
     @staticmethod
     def rows(local: Local, dims: int) -> Design:

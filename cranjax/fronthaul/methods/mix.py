@@ -39,6 +39,9 @@ NETWORKS: tuple[tuple[str, tuple, bool, dict[str, Any]], ...] = (
     ("uplink", ("real", 16, 48, 8, 2, 2), True, {}),
     ("downlink", ("real", 12, 8, 10, 2, 5), False, {"pilot_snr_db": 15}),
     ("uplink", ("real", 37, 28, 33, 1, 1), False, {}),
+    ("uplink", ("real", 12, 32, 11, 2, 4), False, {}),
+    ("downlink", ("real", 9, 24, 9, 2, 7), False, {}),
+    ("uplink", ("real", 10, 7, 6, 2, 7), False, {}),
 )
 IRREGULAR: tuple[dict[str, Any], ...] = (
     {"placement": "random", "height_m": 10.0},
@@ -61,11 +64,12 @@ SHORT_DROP = {
     "round_trip_slots": 1,
     "slots_per_design": 7,
 }
-SPEEDS_KMH = (3, 7, 11, 16, 22, 30, 45, 80, 150)
+SPEEDS_KMH = (4, 8, 12, 16, 22, 30, 45, 80, 150)
 SNR_CHANGE_DB = 30.0
 MOST_SHADOWING_DB = 12.0
-OWN_SHARE = 0.24  # of the steps, which train on the scenario's own channels, on either link
+OWN_SHARE, OWN_MOVING_SHARE = 0.24, 0.45  # of the steps, on unchanged channels of either link
 WITHOUT_NETWORK_GAINS = 0.1  # of the steps, in which other radio heads' gains are hidden
+EMPHASIS = 20.0  # on the loss, so that clipping gives flat objectives the same say as steep ones
 FAIRNESS_SHARES = (0.6, 0.12, 0.28)
 
 
@@ -78,21 +82,24 @@ def batches(problem: Cran, seed: int, data: Callable[..., Batches]) -> Batches:
         sized, change = _varied(problem, "m32", *network)
         scenario = sized.scenario
         for drawn_from in (scenario, scenario.replace(**IRREGULAR[number % len(IRREGULAR)])):
-            varied.append(data(sized, drawn_from, change))
-    return _chosen(seed, plain, varied)
+            # With dimensions to spare, `evd` is nearly the best, and is hard to match.
+            varied += [data(sized, drawn_from, change)] * (
+                1 + (scenario.dims > scenario.users_per_cell)
+            )
+    return _chosen(seed, OWN_SHARE, plain, varied)
 
 
 def moving(problem: Cran, seed: int, data: Callable[..., Batches]) -> Batches:
     plain, varied = [], []
-    for number, (*network, settings) in enumerate(MOVING):
-        sized, change = _varied(problem, "ofdm", *network, settings | SHORT_DROP)
+    for number, (link, sizes, strong, settings) in enumerate(MOVING):
+        sized, change = _varied(problem, "ofdm", link, sizes, strong, settings | SHORT_DROP)
         for turn, speed in enumerate(SPEEDS_KMH):
             scenario = sized.scenario.replace(speed_kmh=speed)
             plain += [data(sized, scenario)] if number < 2 else []
             varied.append(
                 data(sized, scenario.replace(**IRREGULAR[1] if turn % 3 == 1 else {}), change)
             )
-    return _chosen(seed, plain, varied)
+    return _chosen(seed, OWN_MOVING_SHARE, plain, varied)
 
 
 def _varied(
@@ -103,10 +110,10 @@ def _varied(
     return problem.system.problem(scenario), _change(scenario.snr, strong)
 
 
-def _chosen(seed: int, plain: list[Batches], varied: list[Batches]) -> Batches:
+def _chosen(seed: int, share: float, plain: list[Batches], varied: list[Batches]) -> Batches:
     def batch(step: int) -> Drops:
         rng = np.random.default_rng([seed, step, 1])
-        choices = plain if rng.random() < OWN_SHARE else varied
+        choices = plain if rng.random() < share else varied
         return choices[rng.integers(len(choices))].training(step)
 
     return Batches(batch, [drops for each in plain * 2 + varied for drops in each.validation])
@@ -148,7 +155,7 @@ def _change(snr: float, strong: bool) -> Callable[[np.random.Generator, Channels
         scale *= np.minimum(most / peak, 1)
         if strong:  # so that every batch of a set has one precision
             scale[0] *= max(1.01 * FLOAT32_ENERGY / peak[0].item(), 1)
-        scaled = (x * np.float32(scale**0.5)[:, :, None] for x in slots)
+        scaled = (x * np.sqrt(scale, dtype=np.float32)[:, :, None] for x in slots)
         return Channels(jax.tree.map(lambda x: next(scaled).reshape(x.shape), h), gain * scale)
 
     return change

@@ -8,27 +8,32 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
-from jaxtyping import Array, Inexact, PyTree
+from jaxtyping import Array, Float, Inexact, Int
 
 from cranjax.core.method import Central
-from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows
+from cranjax.numerics.linalg import abs2, adjoint, matmul, orthonormal_rows
 
 Mixing = Inexact[Array, "rrh dim row"]
 Reported = Inexact[Array, "rrh row user"]
 
-STEP = 0.18  # the first step's length, for each row of a mixing
-MOMENTUM = 0.85
-SCALE_MEMORY = 0.9
-BACK_OFF_DB = 20.0  # how far below the true SNR it drops
-ANNEALING = 0.6  # the fraction of the steps by which the SNR is the true one
-FULL_HEAT_STEPS = 50  # fewer steps than these are shorter too, and back off less
-REFINING_HEAT = 0.5  # likewise for a start that an earlier optimisation made
+STEP = 0.17  # the first step's length, for each row of a mixing
+MOMENTUM = 0.87
+SCALE_MEMORY = 0.4
+SHARED_SCALE = 0.25  # of an entry's scale, from its radio head's: Adam would magnify mere rounding
+BACK_OFF_DB = 9.0  # how far below the true SNR it drops
+ANNEALING = 0.85  # the fraction of the steps by which the SNR is the true one
+REFINING_HEAT = 0.5  # shortens the steps and the back-off, from an earlier optimisation's result
+
+
+class Moments(NamedTuple):
+    mean: Mixing
+    square: Float[Array, "rrh dim row"]
+    steps: Int[Array, ""]
 
 
 class Search(NamedTuple):
     mixing: Mixing
-    moments: PyTree
+    moments: Moments
     best: Mixing  # of those seen at the true SNR
     value: Array
 
@@ -37,8 +42,7 @@ def optimise(
     mixing: Mixing, reported: Reported, central: Central, refining: bool, *, steps: int
 ) -> tuple[Mixing, Array | int]:
     """The best mixing seen in `steps` gradients, which is never worse than the start."""
-    adam = optax.scale_by_adam(MOMENTUM, SCALE_MEMORY, eps=1e-6, nesterov=True)
-    heat = min(steps / FULL_HEAT_STEPS, 1) ** 0.4 * (REFINING_HEAT if refining else 1)
+    heat = REFINING_HEAT if refining else 1
 
     def step(search: Search, done: Array) -> tuple[Search, None]:
         mixing, back_off = search.mixing, jnp.maximum(1 - done / ANNEALING, 0) * (done > 0)
@@ -48,14 +52,30 @@ def optimise(
         better = (back_off == 0) & (value > search.value)
         best = jnp.where(better, mixing, search.best), jnp.where(better, value, search.value)
         gradient = amplitude * matmul(slope.conj(), adjoint(reported))
-        direction, moments = adam.update(_tangent(gradient, mixing), search.moments)
-        length = heat * STEP * (1 - done) / reported.shape[1] ** 0.5
+        direction, moments = _adam(_tangent(gradient, mixing), search.moments)
+        length = heat * STEP * jnp.sqrt((1 - done) / reported.shape[1])
         return Search(orthonormal_rows(mixing + length * direction), moments, *best), None
 
     done = jnp.linspace(0, 1, steps, dtype=reported.real.dtype)
-    start = Search(mixing, adam.init(mixing), mixing, jnp.array(-jnp.inf, done.dtype))
+    start = Search(
+        mixing,
+        Moments(0 * mixing, 0 * mixing.real, jnp.int32(0)),
+        mixing,
+        jnp.array(-jnp.inf, done.dtype),
+    )
     search = jax.lax.scan(step, start, done)[0]
-    return search.best, search.moments.count
+    return search.best, search.moments.steps
+
+
+def _adam(gradient: Mixing, moments: Moments) -> tuple[Mixing, Moments]:
+    square, count = abs2(gradient), moments.steps + 1
+    square += SHARED_SCALE * (square.mean((1, 2), keepdims=True) - square)
+    square += SCALE_MEMORY * (moments.square - square)
+    mean, t = gradient + MOMENTUM * (moments.mean - gradient), count.astype(square.dtype)
+    ahead = MOMENTUM * mean / (1 - MOMENTUM ** (t + 1)) + (1 - MOMENTUM) * gradient / (
+        1 - MOMENTUM**t
+    )
+    return ahead / (jnp.sqrt(square / (1 - SCALE_MEMORY**t)) + 1e-6), Moments(mean, square, count)
 
 
 def _tangent(gradient: Mixing, mixing: Mixing) -> Mixing:

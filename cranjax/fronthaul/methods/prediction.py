@@ -23,7 +23,7 @@ NOISES = np.geomspace(1e-9, 10, 12)  # over the channel's power
 
 class History(NamedTuple):
     differences: list[Inexact[Array, "antenna user"]]  # the newest slot, its change, and so on
-    count: Int[Array, ""]  # of those that are valid
+    length: Int[Array, ""]  # of those that are valid
 
 
 class Filters(NamedTuple):
@@ -42,14 +42,14 @@ def remember(history: History, h: Inexact[Array, "antenna user"]) -> History:
     differences = [h]
     for older in history.differences[:-1]:
         differences.append(differences[-1] - older)
-    return History(differences, jnp.minimum(history.count + 1, DEPTH))
+    return History(differences, jnp.minimum(history.length + 1, DEPTH))
 
 
 def predict(
     filters: Filters, history: History
 ) -> tuple[Inexact[Array, "horizon antenna user"], Float[Array, "horizon user"]]:
     """The channel at each horizon of `filters`, and the share of its power that is unforeseen."""
-    d, last = history.differences, history.count - 1
+    d, last = history.differences, history.length - 1
     pairs = itertools.combinations_with_replacement(d, 2)
     products = jnp.stack([(a.real * b.real + a.imag * b.imag).sum(0) for a, b in pairs], 1)
     misfit, taps, error = (table[last].astype(products.dtype) for table in filters)
@@ -57,7 +57,7 @@ def predict(
     least = misfit == misfit.min(1, keepdims=True)  # on a CPU, argmin takes four times as long
     best = jnp.where(least, number, len(taps) - 1).min(1).astype(jnp.int32)
     taps = taps[best].T
-    return sum(taps[k, :, None] * d[k][None] for k in range(DEPTH)), error[best].T
+    return jnp.asarray(sum(taps[k, :, None] * d[k][None] for k in range(DEPTH))), error[best].T
 
 
 @functools.cache

@@ -30,6 +30,9 @@ class Global(CentralDesign, FromLocalDnn):
     def resolved(self, problem: Cran) -> Self:
         return self.filled(central_steps=self.steps)
 
+    def plans(self, problem: Cran) -> list[Config]:
+        return [] if problem.scenario.grid else [{}]
+
     def build(self, problem: Cran, rows: Any = None, rounds: int = 0) -> Method:
         first = self.local_dnn().build(problem).start
         return self.protocol(problem, first, bind(optimise, steps=self.central_steps), rows, rounds)
@@ -53,6 +56,9 @@ class Sketch(Global):
 
     def build(self, problem: Cran, rows: Any = None, rounds: int = 0) -> Method:
         return super().build(problem, self.sketch_rows, rounds)
+
+    def plans(self, problem: Cran) -> list[Config]:
+        return [] if problem.scenario.grid else [{"central_steps": 50}]
 
     def grid(self, problem: Cran, budget: int, rounds: int = 0) -> dict[str, Config]:
         dims = problem.sizes.dims

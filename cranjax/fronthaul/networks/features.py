@@ -137,7 +137,7 @@ def of_directions(
     return jax.lax.stop_gradient(jnp.concatenate(columns, 1))
 
 
-def level(power: Array) -> Array:
+def level(power: Array | float) -> Array:
     return jnp.log1p(jnp.minimum(power, 1e7)) / 4  # bounded, so no channel is far from those seen
 
 
