@@ -10,6 +10,8 @@ import pytest
 import cranjax as cj
 from cranjax.cli import flags
 from cranjax.core.loading import load
+from cranjax.core.settings import View
+from cranjax.evaluation.planning import Wanted
 from cranjax.requests import Request
 
 ROOT = Path(__file__).parents[1]
@@ -31,6 +33,13 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def check_command(name, *words):
     """Every check that a command makes without its files."""
     own, given, _ = flags.parse(name, words)
+    if name == "plot":
+        return View(**given)
+    if name == "plan":
+        given |= {
+            "bits": 8,
+            "fronthaul_gbps": Wanted(fronthaul_gbps=given["fronthaul_gbps"]).fronthaul_gbps[0],
+        }
     for value in own.values or [None]:
         settings = given | ({own.over: value} if own.over else {})
         has_file = bool(own.channels) or name == "inspect"
@@ -39,7 +48,10 @@ def check_command(name, *words):
         )
         for entry in request.entries:
             if entry.is_built_in:
-                load(entry, request.system).replace(**entry.settings)
+                its = {
+                    k: v for k, v in entry.settings.items() if k not in request.scenario.per_entry
+                }
+                load(entry, request.system).replace(**its)
 
 
 @pytest.mark.parametrize("word", ["--methods=nonsense", "--bits=banana", "--methods=evd:rounds=2"])

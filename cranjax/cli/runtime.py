@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import importlib.metadata
 import os
 import platform
 import re
@@ -23,6 +24,13 @@ CACHE_BYTES = 2**29
 def start_jax(own: Own) -> None:
     # XLA logs a false alarm about CPU features whenever it loads cached code.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if importlib.metadata.version("jaxlib") == "0.10.1":  # which alone has the choice
+        quicker = (
+            "--xla_cpu_use_fusion_emitters=false"  # to compile, by a fifth, and no slower to run
+        )
+        os.environ["XLA_FLAGS"] = " ".join(
+            dict.fromkeys([quicker, *os.getenv("XLA_FLAGS", "").split()])
+        )
     sys.unraisablehook = _ignore_abandoned_reads
     import jax
 

@@ -8,9 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import cranjax as cj
-
-EVERY = ",".join(cj.scenario("b190-downlink").methods)
+EVERY = "single-cell,evd,modified-evd,local-mmse,local-dnn,gd,meta-gru,sketch,subspace,global"
 COMMANDS = {
     "help": "--help",
     "flag error": "evaluate --bits=99",
@@ -24,6 +22,8 @@ COMMANDS = {
     "sweep": "sweep --methods=local-mmse --over=bits --values=6,8,10 --out=sweep --overwrite",
     "plot": "plot sweep --out=OUT",
     "frontier": "frontier --field=real --draws=32 --out=OUT",
+    "a grid": "evaluate --scenario=ofdm-uplink --out=OUT",
+    "plan": "plan --scenario=ofdm-uplink --quantiser=entropy --fronthaul_gbps=0.75,1.5 --out=OUT",
     "train": "train --field=real --steps=200 --out=OUT",
 }
 CALLS = {  # each is a Python expression, with `s`, `h`, `gain`, `f`, `clusters` and `draws` at hand
@@ -80,6 +80,10 @@ def main() -> None:
 def scale() -> None:
     many = "evaluate --field=real --methods=local-mmse --out=OUT --draws="
     lines = {f"{draws:,} draws": f"{many}{draws}" for draws in (1000, 100_000)}
+    grid = (
+        "evaluate --scenario=ofdm-downlink --methods=guided --out=OUT --draws={} --slots={}".format
+    )
+    lines |= {f"{d} drops of {s} slots": grid(d, s) for d, s in ((2, 48), (8, 48), (2, 192))}
     lines["190 radio heads"] = (
         f"evaluate --scenario=b190-downlink --methods={EVERY} --draws=1 --out=OUT"
     )

@@ -11,15 +11,15 @@ from typing import Any
 import jax
 import numpy as np
 import torch
-from cranjax.core.host import keeping_memory
-from cranjax.training.fronthaul import make_task
 from flax import nnx
 
 import cranjax as cj
+from cranjax.cli.runtime import keep_memory
 from cranjax.core.mlp import MLP
-from cranjax.core.settings import FronthaulTraining
 from cranjax.fronthaul.networks.paper import HIDDEN_WIDTHS
-from cranjax.training.loop import OPTIMISER, compile_stage
+from cranjax.requests import Request
+from cranjax.training.api import prepare
+from cranjax.training.loop import Stepper
 from experiments.benchmark import torch_baseline
 
 CASES = list(itertools.product(("uplink", "downlink"), ("real", "complex")))
@@ -98,9 +98,8 @@ def training_step(link: str, draws: int = 64, rounds: int = 4) -> None:
     batch = (h * scenario.snr**0.5, gain, clusters, link, scenario.gap, rounds)
     with tempfile.TemporaryDirectory() as out:
         cj.train(scenario, out=out, watch=lambda *_: ticks.append(time.perf_counter()), **settings)
-    with keeping_memory():  # as in `train`, and for PyTorch too
-        steps = stepper(scenario, settings), functools.partial(model.step, *batch)
-        ours, theirs, mlp = seconds(*steps, mlp_gradient(scenario, draws), turn_seconds=1)
+    steps = stepper(scenario, settings), functools.partial(model.step, *batch)
+    ours, theirs, mlp = seconds(*steps, mlp_gradient(scenario, draws), turn_seconds=1)
     line(f"training step, {link}, real, {draws}", ours, theirs, draws)
     line("  inside train, with fresh draws", float(np.median(np.diff(ticks))), theirs, draws)
     line("  our MLP's forward and backward passes alone", mlp, theirs, draws)
@@ -115,14 +114,13 @@ def mlp_gradient(scenario: Any, draws: int) -> Callable[[], Any]:
 
 def stepper(scenario: Any, settings: dict[str, Any]) -> Callable[[], jax.Array]:
     """The compiled step that `train` makes: forward, backward, clipping and Adam."""
-    task = make_task("meta-gru", scenario, FronthaulTraining(**settings), None, None)
-    (graph, weights), stage, batch = nnx.split(task.model), task.stages[-1], task.batch(0)
-    advance, key = compile_stage(graph, stage, [])[0], jax.random.key(0)
-    state = weights, OPTIMISER.init(nnx.filter_state(weights, stage.trainable))
+    task = prepare(Request(scenario, None, settings, False, training=True), None)
+    compiled, batch = Stepper(task, task.stages[-1]), task.batches.training(0)
+    state = compiled.start(nnx.state(task.model))
 
     def step() -> jax.Array:
         nonlocal state
-        state, loss = advance(state, batch, key, 0, 0.0, stage.learning_rate)
+        state, loss = compiled.advance(state, batch, 0, 0, 1.0)
         return loss
 
     return step
@@ -155,5 +153,6 @@ def main() -> None:
     designs()
     machine_limit()
     growth()
-    for link in ("uplink", "downlink"):  # last, since training leaves the allocator's limits fixed
+    keep_memory()  # as `cranjax train` does, and for PyTorch too
+    for link in ("uplink", "downlink"):
         training_step(link)

@@ -3,8 +3,12 @@
 from common import OUT, REAL, report
 
 import cranjax as cj
+from cranjax.fronthaul import METHODS
 
-methods = [*cj.scenario("m32-uplink").methods, "own-gains=local-dnn:network_gains=false"]
+methods = [
+    *(name for name in METHODS if name != "guided"),
+    "own-gains=local-dnn:network_gains=false",
+]
 methods.append("own-gains-gru=meta-gru:network_gains=false")
 for link in ("uplink", "downlink"):
     results = cj.evaluate(f"m32-{link}", methods, **REAL)

@@ -102,7 +102,7 @@ def test_sweep_and_plot(cli):
         ("evaluate --methods=evd,skech", "did you mean sketch"),
         ("evaluate --methods=evd,evd", "two methods are called 'evd'"),
         ("evaluate --methods=sketch:rows=3", "--rows does not apply to the method sketch"),
-        ("evaluate --methods=sketch:network_gains=false", "--network_gains does not apply"),
+        ("evaluate --methods=evd:network_gains=false", "--network_gains does not apply"),
         ("evaluate --methods=global:sketch_rows=4", "--sketch_rows does not apply"),
         ("evaluate --methods=x=evd,x.entries=evd", "names a saved array"),
         ("evaluate --out=gs://bucket/run", "is remote"),

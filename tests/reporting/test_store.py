@@ -66,7 +66,7 @@ def test_names_stay_text(saved):
     "mishap", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()]
 )
 def test_a_failed_save_loses_nothing(results, saved, monkeypatch, mishap):
-    def fail(results):
+    def fail(results, timings):
         raise mishap
 
     before = contents(saved.parent)
@@ -82,7 +82,7 @@ def test_overwriting_is_explicit_and_spares_other_files(results, saved, tmp_path
     (out / "notes.txt").write_text("mine")
     with pytest.raises(cj.InputError, match="--overwrite"):
         cj.save(results, out)
-    monkeypatch.setattr(store, "pages", lambda results: {})
+    monkeypatch.setattr(store, "pages", lambda results, timings: {})
     cj.save(results, out, overwrite=True)
     assert sorted(p.name for p in out.iterdir()) == [
         ".cranjax.json",
