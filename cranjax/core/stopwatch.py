@@ -2,12 +2,12 @@
 
 import collections
 import time
-from pathlib import Path
 from typing import Any
 
 import jax
 
 from cranjax.core import mesh
+from cranjax.core.mappings import is_crowded
 
 SHORT_SECONDS = 0.2  # a first call this short is mostly loading code, and is timed again
 
@@ -34,11 +34,9 @@ class Stopwatch:
         return result
 
 
-def make_room() -> None:
-    """Drops all compiled code if it nears Linux's limit on mappings, at which XLA would crash."""
-    own, most = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
-    full = most.exists() and own.read_bytes().count(b"\n") > 0.75 * int(most.read_bytes())
-    if mesh.anywhere(full):
+def make_room(share: float = 0.75) -> None:
+    """Drops all compiled code, if it has used that share of the process's mappings."""
+    if is_crowded(share):
         jax.clear_caches()
         _COMPILED.clear()
 

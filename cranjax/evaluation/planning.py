@@ -108,10 +108,8 @@ class Planner:
             value = float(self.problem.utility(run.user_rates(label)))
             if before and value < before[0]:  # what fitted in less fits in more
                 value, entry, earlier = before
-                run.methods[label], run.rates[label] = (
-                    results.methods[earlier],
-                    results.rates[earlier],
-                )
+                run.methods[label] = results.methods[earlier]
+                run.rates[label] = results.rates[earlier]
             before = value, entry, label
             results.rates |= run.rates
             results.methods |= {k: _gross(figures) for k, figures in run.methods.items()}

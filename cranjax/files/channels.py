@@ -184,10 +184,8 @@ class ChannelFile:
         return Places(numbers % self._drops, blocks, users)
 
     def _blocks(self, name: str, places: Places) -> np.ndarray:
-        h, index = (
-            self._arranged(name),
-            (places.drops, *np.unravel_index(places.blocks, self._within)),
-        )
+        h = self._arranged(name)
+        index = (places.drops, *np.unravel_index(places.blocks, self._within))
         h = _taken(h, index, places.users, self._user_axis)
         h = np.asarray(h, np.result_type(h.dtype.newbyteorder("="), np.float32))
         h = h[..., 0] + 1j * h[..., 1] if h.shape[-1] == 2 else h[..., 0]

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -97,8 +96,8 @@ def settled_pattern(
         return pattern
     in_halves, groups = not (is_real or np.iscomplexobj(array)), groups_of(pattern)
     if "symbol" in groups and in_halves:  # Sionna's are complex, and its ray tracer gives pairs
-        if "draw" not in groups and len(shape) == len(groups) + 1 and shape[0] == 2:
-            return _with_complex(pattern, 0)
+        if "draw" not in groups and _fits_exactly(shape, paired := _with_complex(pattern, 0)):
+            return paired
     elif fits(shape, pattern) and (
         len(shape) >= len(groups) or groups[len(shape) :] == ["1", "symbol", "subcarrier"]
     ):
@@ -124,30 +123,34 @@ def settled_pattern(
 
 def _readings(
     shape: tuple[int, ...], layout: str, named: dict[str, str], in_halves: bool
-) -> Iterator[Any]:
-    """The likely layouts of this shape, each with when it is right."""
-    native = groups_of(named["native"])
-    likely = {name: pattern for name, pattern in named.items() if name != layout}
-    if "rrh" in native and len(shape) < 4:
+) -> Iterator[tuple[str, str]]:
+    """The likely layouts of this shape, each after the condition under which it is right."""
+    likely, is_sionna = dict(named), "symbol" in named[layout]
+    if "rrh" in named["native"]:
         plain = ("rrh antenna user", "antenna user draw", "draw antenna user", "antenna user")
         likely |= {pattern: pattern for pattern in plain}
-    if layout.startswith("sionna"):
-        likely = {name: pattern for name, pattern in likely.items() if "symbol" in pattern}
-        if not any(fits(shape, p) and len(groups_of(p)) == len(shape) for p in likely.values()):
-            streams = (p.replace("user 1", "user user") for p in (named[layout], *likely.values()))
-            likely |= {pattern: pattern for pattern in streams}  # each user's antenna is a stream
+    if is_sionna:
+        likely = {name: pattern for name, pattern in named.items() if "symbol" in pattern}
     if in_halves:
-        halved = (
-            _with_complex(p, axis) for p in (named[layout], *likely.values()) for axis in (0, -1)
+        pairs = {k: _with_complex(p, 0) for k, p in likely.items() if k.startswith("sionna-rt")}
+        halved = (_with_complex(p, axis) for p in likely.values() for axis in (0, -1))
+        likely = (
+            pairs
+            | {p: p for p in halved if p not in pairs.values()}
+            | ({} if is_sionna else likely)
         )
-        likely = {pattern: pattern for pattern in halved} | ({} if layout != "native" else likely)
+    if not any(_fits_exactly(shape, pattern) for pattern in likely.values()):
+        streams = (pattern.replace("user 1", "user user") for pattern in likely.values())
+        likely = {pattern: pattern for pattern in streams}  # each user's antenna is a stream
     for flag, pattern in likely.items():
-        if len(groups_of(pattern)) == len(shape) and fits(shape, pattern):
-            sizes = ", ".join(
-                f"{g} {n}" for g, n in zip(groups_of(pattern), shape, strict=True) if g != "1"
-            )
+        if _fits_exactly(shape, pattern):
+            sizes = (f"{g} {n}" for g, n in zip(groups_of(pattern), shape, strict=True) if g != "1")
             link = "a downlink with " if pattern.startswith(CONJUGATE) else ""
-            yield f"for {link}{sizes}", flag
+            yield f"for {link}{', '.join(sizes)}", flag
+
+
+def _fits_exactly(shape: tuple[int, ...], pattern: str) -> bool:
+    return len(groups_of(pattern)) == len(shape) and fits(shape, pattern)
 
 
 def _with_complex(pattern: str, axis: int) -> str:

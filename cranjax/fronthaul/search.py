@@ -1,7 +1,7 @@
 """Finds the method, K, bits and signalling bits that give the most rate within a capacity.
 
-A design hardly depends on the bit depths. So each candidate is run once for each K, and a sample of
-its blocks is scored again at many depths. Only the few best are then run as they would be used.
+A design changes slowly with the bit depths. So each candidate is run once for each K and few bits,
+and a sample of its blocks is scored again at many depths. Only the best are then run in full.
 """
 
 import functools
@@ -23,6 +23,7 @@ from cranjax.numerics.precision import precision
 
 REPORT_BITS = range(4, 19)  # per real component of F. Other reports get 4 fewer, and at least 5
 USUAL_REPORT_BITS = 11
+DESIGN_BITS = 3  # the spacing of the depths at which designs are made
 SAMPLED_SLOTS = 2  # of each drop
 FINALISTS, FINAL_MARGIN = 3, 0.1  # how many are run as they would be used, and how near the best
 MOST_EXTRA = 3  # times the capacity, up to which a rival's need is sought
@@ -42,20 +43,24 @@ class Choice(NamedTuple):
 class Candidate:
     """One method at one K."""
 
-    def __init__(self, search: "Search", entry: Entry, capacity: float) -> None:
-        self.search, self.entry, self._first_capacity = search, entry, capacity
+    def __init__(self, search: "Search", entry: Entry) -> None:
+        self.search, self.entry = search, entry
         self.algorithm = search.ready(
             entry._replace(settings=entry.settings | _depths(8, USUAL_REPORT_BITS))
         )
         self.method = self.algorithm.build(self._problem({}))
-        self.ledger, self._rescored = functools.cache(self._ledger), functools.cache(self._rescore)
+        self.ledger, self._samples = functools.cache(self._ledger), functools.cache(self._sample)
+        self._rescored = functools.cache(self._rescore)
 
     def best(self, capacity: float) -> Choice | None:
         """The best share of the capacity between the samples and the reports, as estimated."""
+        designed = DESIGN_BITS * max(
+            round(self._most_bits(capacity, USUAL_REPORT_BITS) / DESIGN_BITS), 1
+        )
 
         def value(report_bits: int) -> float:
             bits = self._most_bits(capacity, report_bits)
-            return self._rescored(bits, report_bits) if bits else -math.inf
+            return self._rescored(designed, bits, report_bits) if bits else -math.inf
 
         if self.search.problem.scenario.quantiser == "entropy":
             usual = (
@@ -103,10 +108,8 @@ class Candidate:
         )
         return min(bits / steps, MAX_BITS) if bits >= steps else 0
 
-    @functools.cached_property
-    def _samples(self) -> list[list[tuple]]:
+    def _sample(self, bits: int) -> list[list[tuple]]:
         """For each chunk, (W, F, blocks) in a few scored slots."""
-        bits = self._most_bits(self._first_capacity, USUAL_REPORT_BITS) or 4
         problem = self._problem(_depths(bits, USUAL_REPORT_BITS + 2))
 
         def sample(drops: Drops) -> list[tuple]:
@@ -118,8 +121,8 @@ class Candidate:
 
         return self.search.map(sample)
 
-    def _rescore(self, bits: float, report_bits: int) -> float:
-        problem, samples = self._problem(_depths(bits, report_bits)), iter(self._samples)
+    def _rescore(self, designed: int, bits: float, report_bits: int) -> float:
+        problem, samples = self._problem(_depths(bits, report_bits)), iter(self._samples(designed))
         rules = problem.scenario.bit_allocation, "estimate", problem.takes_rows_as_given
 
         def rates(drops: Drops) -> Any:
@@ -158,9 +161,7 @@ class Search:
         return [precision(drops.double)(function)(drops) for drops in self.drops]
 
     def winner(self, capacity: float) -> Choice | None:
-        allowed = [
-            entry for entry in self.entries if self._trips(entry, capacity) <= self.most_trips
-        ]
+        allowed = [entry for entry in self.entries if self._trips(entry) <= self.most_trips]
         choices = self._choices(allowed, capacity)
         finalists = [c for c in choices[:FINALISTS] if c.value > choices[0].value - FINAL_MARGIN]
         tried = (
@@ -176,16 +177,18 @@ class Search:
 
     def need(self, name: str, capacity: float, winner: Choice) -> float | None:
         """The least capacity at which a rival matches the winner, unless that is far more."""
-        settings, (low, high) = winner.settings, (capacity / 2, capacity * MOST_EXTRA)
-        target = winner.candidate._rescored(settings["bits"], settings["last_report_bits"])
+        here = self.rival(name, capacity)  # whose full run shows how far its estimates are off
+        target = winner.value - (here.candidate.run(here.settings) - here.value if here else 0)
 
         def reaches(capacity: float) -> bool:
-            return (choice := self.rival(name, capacity)) is not None and choice.value >= target
+            return (
+                choice := self.rival(name, capacity)
+            ) is not None and choice.value >= target - 1e-4
 
         steps = (x for x in capacity * np.geomspace(1, MOST_EXTRA, 5) if reaches(float(x)))
         if (high := float(next(steps, 0))) == 0:
             return None
-        low = high / MOST_EXTRA**0.25 if high > capacity else low
+        low = high / MOST_EXTRA**0.25 if high > capacity else capacity / 2
         while high / low > 1.01:
             middle = math.sqrt(low * high)
             low, high = (low, middle) if reaches(middle) else (middle, high)
@@ -194,27 +197,25 @@ class Search:
     def _choices(self, entries: Sequence[Entry], capacity: float) -> list[Choice]:
         """Each entry at its best K, best first. Round trips only ever lower the best K."""
         found: list[Choice] = []
-        for entry in sorted(entries, key=lambda entry: self._trips(entry, capacity)):
+        for entry in sorted(entries, key=lambda entry: self._trips(entry)):
             local = [c for c in found if not c.candidate.ledger(USUAL_REPORT_BITS).round_trips]
             start = max(local, key=_worth).entry.settings["dims"] if local else self._usual
-            central = local and self._trips(entry, capacity)
+            central = local and self._trips(entry)
             allowed = range(self._dims.start, start + 1) if central else self._dims
-            at = functools.cache(
-                lambda dims, e=entry: self._candidate(e, dims, capacity).best(capacity)
-            )
+            at = functools.cache(lambda dims, e=entry: self._candidate(e, dims).best(capacity))
             fitting = (k for k in range(start, self._dims.start - 1, -1) if at(k))
             best = _climb(lambda dims, at=at: _worth(at(dims)), next(fitting, start), allowed)
             found += filter(None, [at(best)])
         return sorted(found, key=_worth, reverse=True)
 
-    def _trips(self, entry: Entry, capacity: float) -> int:
-        method = self._candidate(entry, self._usual, capacity).method
+    def _trips(self, entry: Entry) -> int:
+        method = self._candidate(entry, self._usual).method
         return sum(exchange.repeats for exchange in method.exchanges)
 
-    def _candidate(self, entry: Entry, dims: int, capacity: float) -> Candidate:
+    def _candidate(self, entry: Entry, dims: int) -> Candidate:
         if (key := (str(entry), dims)) not in self._candidates:
             entry = entry._replace(settings=entry.settings | {"dims": dims})
-            self._candidates[key] = Candidate(self, entry, capacity)
+            self._candidates[key] = Candidate(self, entry)
         return self._candidates[key]
 
 

@@ -15,7 +15,7 @@ from cranjax.reporting.tables import COLUMNS, INTERVALS, csv_text, mark
 from cranjax.systems import SYSTEMS
 
 CDF_POINTS = 201
-PLAN_LOOK = "#CC3311", "h", "-"
+PLAN_LOOK = "#332288", "D", "-"
 UNITS = {"db": "dB", "dbm": "dBm", "m": "m", "deg": "degrees", "gbps": "Gbit/s", "kmh": "km/h"}
 UNITS |= {"ns": "ns", "per_hz": "dBm/Hz", "hz": "Hz", "khz": "kHz", "ghz": "GHz"}
 
@@ -169,10 +169,8 @@ def xy_chart(rows: Sequence[Row], x: str, y: str) -> Chart:
 def plan_chart(rows: Sequence[Row]) -> Chart:
     """Rate against capacity for the winners and their rivals, under two bounds."""
     results, series = rows[0].results, []
-    plans, (reference, *rivals) = (
-        results.about["plans"],
-        SYSTEMS[results.about["system"]].yardsticks,
-    )
+    plans = results.about["plans"]
+    (reference, *rivals) = SYSTEMS[results.about["system"]].yardsticks
     titles = ("cranjax plan", f"{rivals[0]}, best K and bits", f"{rivals[1]}, the paper's method")
     by_key = {row.key: row for row in rows}
     for name, title in zip(("plan", *rivals), titles, strict=True):

@@ -15,7 +15,7 @@ from cranjax.reporting.charts import Chart, Series
 COLUMN_INCHES = 3.5
 # For methods with no look of their own. All stay apart in grey, and for colour-blind readers.
 SPARE_LOOKS = (
-    ("#332288", "h", "-"),
+    ("#CC3311", "4", "-"),
     ("#AA4499", "X", "--"),
     ("#117733", ">", "-."),
     ("#EE3377", "d", ":"),

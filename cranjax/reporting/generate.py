@@ -19,11 +19,9 @@ from cranjax.requests import Request
 
 def generate(request: Request, out: str | os.PathLike, overwrite: bool = False) -> tuple[int, ...]:
     """Writes `h` and `gain` in physical units and the native layout, and returns h's shape."""
-    out, draws, shape = (
-        Path(out),
-        request.draws.draws or request.scenario.default_draws,
-        request.scenario.shape,
-    )
+    out = Path(out)
+    draws = request.draws.draws or request.scenario.default_draws
+    shape = request.scenario.shape
     grid = request.scenario.grid
     writable(out.parent)
     write = {".npz": write_npz, ".mat": write_mat}.get(out.suffix.lower())

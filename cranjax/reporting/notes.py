@@ -56,7 +56,7 @@ def answer(plan: dict[str, Any]) -> list[str]:
     """What to run at one capacity, and what that gives."""
     gbps, signalling = plan["fronthaul_gbps"], plan["signalling_bit_per_s"] / 1e9
     needs = (
-        f"{name} needs {need:.3g} Gbit/s ({1 - gbps / need:.0%} saved)"
+        f"{name} needs {need:.3g} Gbit/s ({max(1 - gbps / need, 0):.0%} saved)"
         if need
         else f"{name} needs over three times as much"
         for name, need in plan["rivals_need_gbps"].items()

@@ -5,6 +5,7 @@ that is killed and started again reaches the same weights as an unbroken one.
 """
 
 import dataclasses
+import itertools
 import math
 import os
 import time
@@ -20,8 +21,10 @@ from jaxtyping import Array, PyTree
 
 from cranjax.core import mesh
 from cranjax.core.algorithm import Batches, Config, Learned, Stage
+from cranjax.core.mappings import is_crowded
 from cranjax.core.problem import Drops
 from cranjax.core.source import Stream
+from cranjax.core.stopwatch import make_room
 from cranjax.errors import InputError
 from cranjax.numerics.lapack import single_threaded_blas
 from cranjax.numerics.precision import precision
@@ -30,6 +33,7 @@ from cranjax.training import checkpoints, memory
 OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam())
 PLATEAU = optax.contrib.reduce_on_plateau(factor=0.5, patience=3, rtol=1e-9)
 WARM_UP = 0.02  # of a stage's steps
+STAGE_SHARE = 0.25  # of the mappings, which other code may hold as a stage begins
 COLLAPSE = 0.25  # a validation this fraction below the stage's first has diverged
 
 
@@ -96,7 +100,7 @@ class Stepper:
 
     def check_memory(self, weights: nnx.State) -> None:
         """Compiles the step for each kind of batch, which training would do anyway."""
-        for drops in {jax.tree.structure(drops): drops for drops in self.validation}.values():
+        for drops in {_kind(drops): drops for drops in self.validation}.values():
             with precision(drops.double):
                 sizes = (
                     self.advance.lower(self.start(weights), drops, 0, 0, 1.0)
@@ -108,8 +112,17 @@ class Stepper:
             )
 
     def validate(self, weights: nnx.State) -> float:
-        scores = (precision(drops.double)(self.score)(weights, drops) for drops in self.validation)
-        return float(np.mean(mesh.gather(list(scores))))
+        scores = []
+        for _, same in itertools.groupby(sorted(self.validation, key=_kind), _kind):
+            scores += mesh.gather([precision(d.double)(self.score)(weights, d) for d in same])
+            if is_crowded():  # as with a mix of many sizes, whose steps must stay compiled
+                self.score.clear_cache()
+        return float(np.mean(scores))
+
+
+def _kind(drops: Drops) -> str:
+    """Batches of one kind share their compiled code."""
+    return f"{drops.problem.scenario} {drops.problem.shape} {drops.double}"
 
 
 @single_threaded_blas()
@@ -131,7 +144,8 @@ def fit(task: Task, out: str | os.PathLike, watch: Watcher | None = None) -> Non
         best = checkpoints.restore(best, saved["weights"], earlier)
     began = time.monotonic() - progress.seconds
     left = [(stage, Stepper(task, stage)) for stage in task.stages[progress.stage :]]
-    for _, stepper in left:
+    for _, stepper in reversed(left):  # so that the first stage's code is still there
+        make_room(STAGE_SHARE)
         stepper.check_memory(best)
 
     def save(**resume: PyTree) -> None:
@@ -177,6 +191,7 @@ def fit(task: Task, out: str | os.PathLike, watch: Watcher | None = None) -> Non
         progress.stale = 0
         progress.first = None
         save()
+        make_room(STAGE_SHARE if progress.stage < len(task.stages) else 1)
 
 
 def _plateau_scale(settings: Any, stage: Stage, progress: Progress) -> float:

@@ -1,6 +1,7 @@
 """Files as MATLAB, Sionna and DeepMIMO save them: containers, halves, layouts and companions."""
 
 import shlex
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -149,10 +150,8 @@ def test_the_books_realisations_are_one_drop(tmp_path):
 
 
 def test_designs_and_beams_come_from_a_files_estimate():
-    scenario, estimate = (
-        plain.small(),
-        H + 0.1 * H[::-1, :, ::-1] / np.sqrt(GAIN[::-1] / GAIN)[:, :, None],
-    )
+    scenario = plain.small()
+    estimate = H + 0.1 * H[::-1, :, ::-1] / np.sqrt(GAIN[::-1] / GAIN)[:, :, None]
     channels = {"h": H, "mine": estimate, "gain": GAIN}
     results = cj.evaluate(scenario, "evd", channels=channels, estimate="mine")
     w = np.linalg.svd(estimate)[0][..., :2].conj().mT
@@ -198,3 +197,19 @@ def test_inspect_lists_everything_and_ends_with_a_command_that_works(cli, tmp_pa
     save(tmp_path / "rt.npy", h=RT)
     status, output, _ = cli("inspect", "rt.npy", "--layout=sionna")
     assert status == 2 and output.splitlines()[-1].endswith("--layout=sionna-rt")
+
+
+@pytest.mark.parametrize("source", ["rt", "phy"])
+def test_sionnas_own_arrays_give_one_channel_on_both_links(source):
+    """By reciprocity, its downlink is the uplink's transpose, and so ours is the conjugate."""
+    path = Path(__file__).parents[1] / "data" / "sionna" / "arrays.npz"
+    layout = {"rt": "sionna-rt", "phy": "sionna"}[source]
+    up = read(path, variable=f"{source}_uplink", layout=layout).h
+    down = read(path, variable=f"{source}_downlink", layout=f"{layout}-downlink").h
+    other = read(path, variable="rt_uplink", layout="sionna-rt").h
+    assert up.shape == (5, 2, 4, 3)
+    np.testing.assert_allclose([down.conj(), other], [up, up], atol=0.01 * abs(up).max())
+    with pytest.raises(cj.InputError, match="impulse response"):
+        read(path, variable="a", layout=layout)
+    with pytest.raises(AmbiguousFile, match=f"--layout={layout}-downlink"):
+        read(path, variable=f"{source}_downlink", layout=layout)

@@ -45,7 +45,7 @@ class RefitTraining(TrainingSettings):
 
 
 class Guided(LocalDnn, Sketch):
-    look, steps = ("#CC3311", "h", "-"), 100
+    look, steps = ("#332288", "h", "-"), 100
     Training, reads = RefitTraining, ("local-dnn", "meta-gru", "guided")  # type: ignore[assignment]
     fine_tuning = 1.0
 
@@ -117,7 +117,8 @@ class Guided(LocalDnn, Sketch):
     def stages(self, problem: Any, settings: Any, config: Config, fresh: bool) -> list[Stage]:
         def value(model: Any, drops: Drops) -> Array:
             problem = drops.problem.changed(self.requires(drops.problem))
-            method = self.replace(central_steps=TRAINING_STEPS).resolved(problem)
+            usual = problem.changed({"slots": PERIOD, "warm_up_slots": 0})  # for the sketch's size
+            method = self.replace(central_steps=TRAINING_STEPS).resolved(usual)
             drops = dataclasses.replace(drops, problem=problem)
             return drops.value(method.holding(model, {}).build(problem))
 
