@@ -48,7 +48,7 @@ def sweep(arguments: Arguments) -> None:
     from cranjax.evaluation.studies import plan_sweep
     from cranjax.reporting.store import save
 
-    runs = []
+    runs: list = []
     plans = plan_sweep(own.scenario, own.methods, own.over, own.values, own.channels, given)
     try:
         for comparison, folder in zip(plans, folders, strict=True):

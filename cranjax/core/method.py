@@ -103,6 +103,10 @@ class Method:
     finish: Callable[[Central, PyTree, PyTree], PyTree] = last_reports
     refit: Refit | None = None
 
+    @property
+    def round_trips(self) -> int:
+        return sum(exchange.repeats for exchange in self.exchanges)
+
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)

@@ -91,15 +91,24 @@ class Planner:
 
     def __iter__(self) -> Iterator[Results]:
         capacities, plans = sorted(set(self.wanted.fronthaul_gbps)), list[dict]()
-        search, results = self._search(), self._uncompressed.run(keep_designs=False)
+        trips = math.inf if self.wanted.max_round_trips is None else self.wanted.max_round_trips
+        named = {name: self._plans(Entry(name, name, {})) for name in self.request.system.methods}
+        tried = [each for entry in self.request.entries for each in self._plans(entry) or [entry]]
+        tried = tried or [each for own in named.values() for each in own]
+        rival_entries = {name: named[name] for name in self.rivals}
+        dims = self.problem.scenario.parse(self.settings).get("dims")
+        search = self.problem.search(self._ready, self._drops(), dims)
+        results = self._uncompressed.run(keep_designs=False)
         results.about, before = results.about | self.about | {"plans": plans}, None
         for done, gbps in enumerate(capacities):
             self.watch(f"planning for {gbps:g} Gbit/s", done, len(capacities))
             with single_threaded_blas():
-                if (winner := search.winner(gbps)) is None:
+                if (winner := search.winner(tried, gbps, trips)) is None:
                     raise InputError(f"no design fits in --fronthaul_gbps={gbps:g}; give more")
-                rivals = {name: search.rival(name, gbps) for name in self.rivals}
-                needs = {name: search.need(name, gbps, winner) for name in self.rivals}
+                rivals = {name: search.rival(own, gbps) for name, own in rival_entries.items()}
+                needs = {
+                    name: search.need(own, gbps, winner) for name, own in rival_entries.items()
+                }
             label, entry = f"plan at {gbps:g}", winner.entry
             entries = [c.entry._replace(label=f"{k} at {gbps:g}") for k, c in rivals.items() if c]
             run = self._comparison([entry._replace(label=label), *entries], gbps).run(
@@ -175,23 +184,13 @@ class Planner:
         count = size * min(-(-wanted // size), 4)
         return [chunk.drops for chunk in chunks(problem, source, key, count, size)]
 
-    def _search(self) -> Any:
-        problem, request, drops = self.problem, self.request, self._drops()
+    def _plans(self, entry: Entry) -> list[Entry]:
+        tried = load(entry, self.request.system, self.problem).plans(self.problem)
+        return [entry._replace(settings=own | entry.settings) for own in tried]
 
-        def plans(entry: Entry) -> list[Entry]:
-            tried = load(entry, request.system, problem).plans(problem)
-            return [entry._replace(settings=own | entry.settings) for own in tried]
-
-        def tuned(entry: Entry) -> Any:
-            return ready(entry, request.options, problem).tuned(
-                problem, self._uncompressed.validation
-            )
-
-        usual = [each for name in request.system.methods for each in plans(Entry(name, name, {}))]
-        entries = [each for entry in request.entries for each in plans(entry) or [entry]]
-        trips = math.inf if self.wanted.max_round_trips is None else self.wanted.max_round_trips
-        dims = problem.scenario.parse(self.settings).get("dims")
-        return problem.search(tuned, drops, entries or usual, usual, dims, trips)
+    def _ready(self, entry: Entry) -> Any:
+        method = ready(entry, self.request.options, self.problem)
+        return method.tuned(self.problem, self._uncompressed.validation)
 
 
 def _gross(figures: dict) -> dict:

@@ -13,9 +13,10 @@ from jaxtyping import Int
 from cranjax.core.limits import MAX_DRAW_ENTRIES, MAX_DRAWS
 from cranjax.core.source import Channels, Estimated, Slots
 from cranjax.errors import InputError
-from cranjax.files import choice
+from cranjax.files import variables
 from cranjax.files.arrays import Store
 from cranjax.files.axes import CONJUGATE, WITHIN_DROP, arrange, pattern_of, without
+from cranjax.files.layouts import settled_pattern
 from cranjax.requests import Request
 
 SCAN_ENTRIES = 2**22  # read at a time while checking
@@ -150,7 +151,7 @@ class ChannelFile:
     def _choose(self, is_real: bool) -> None:
         store, settings = self.store, self.settings
         pattern = pattern_of(settings.layout, self.system, self.on_grid)
-        self.variable = name = choice.channel_name(store, settings, pattern)
+        self.variable = name = variables.channel_name(store, settings, pattern)
         self._arrays = {
             name: store.opener(*([name] if store.get(name) else name.split("+")))
             for name in (name, settings.estimate)
@@ -162,14 +163,14 @@ class ChannelFile:
             settings.gain or settings.gain_db or next((k for k in usual if k != name), None)
         )
         if not (is_real or np.iscomplexobj(h)):
-            choice.refuse_half(store, name)
-        choice.refuse_impulse_response(store, name, h.shape, pattern)
+            variables.refuse_half(store, name)
+        variables.refuse_impulse_response(store, name, h.shape, pattern)
         is_real |= (
             bool(self.gain_name)
             and settings.layout == "native"
             and h.ndim == pattern.count(" ") + 1
         )
-        self.pattern = choice.settled_pattern(
+        self.pattern = settled_pattern(
             h, self._owner, settings.layout, pattern, self.system, is_real
         )
         if np.iscomplexobj(h) and "complex" in self.pattern:

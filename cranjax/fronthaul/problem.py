@@ -185,7 +185,7 @@ class Cran(Problem[Scenario]):
         )
 
     def search(self, *args: Any) -> Any:
-        from cranjax.fronthaul.search import Search
+        from cranjax.fronthaul.planning.search import Search
 
         return Search(self, *args)
 

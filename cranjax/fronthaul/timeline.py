@@ -54,14 +54,15 @@ class Carry(NamedTuple):
 
 
 class Timeline:
+    """One method on one batch of drops. `ledger` is what it sends per block."""
+
     def __init__(
         self, problem: Any, method: Method, slots: Sequence[Blocks], stopwatch: Callable | None
     ) -> None:
         self.problem, self.method, self.slots, self.stopwatch = problem, method, slots, stopwatch
         self.scenario = s = problem.scenario
         self.period, self.lead = s.slots_per_design or 1, method.refit.lead if method.refit else 0
-        self.trips = sum(exchange.repeats for exchange in method.exchanges)
-        self.delay = self.trips * s.round_trip_slots
+        self.delay = method.round_trips * s.round_trip_slots
         self.lag = s.round_trip_slots * (s.link == "downlink")
         self.groups = np.arange(s.bands) // (s.bands_per_design or 1)
         sizes = np.bincount(self.groups)
@@ -104,9 +105,8 @@ class Timeline:
         waited = (since - self.delay) % self.period
         current = _when(arrived & (waited == 0), lambda: pending[-1], current)
         if self.delay and not refit:
-            current = _when(
-                due & (since < self.delay), lambda: self._start(blocks, current), current
-            )
+            starting = due & (since < self.delay)
+            current = _when(starting, lambda: self._start(blocks, current), current)
 
         age = (waited + self.delay + 1) * arrived - 1
         report, memory = self._report(blocks, memory, current, age)
@@ -139,16 +139,11 @@ class Timeline:
         guide = Guide(w, state, age + np.zeros(w.shape[:2], np.int32))
         refit = self.method.refit
         w, f, memory = self._at_edges(blocks, memory, refit.step if refit else _hold, guide)
-        if getattr(f, "shape", ()) != (
-            *self.problem.sizes.checked(w, 2).shape[:3],
-            blocks.h.shape[-1],
-        ):
+        wanted = *self.problem.sizes.checked(w, 2).shape[:3], self.problem.sizes.users
+        if getattr(f, "shape", ()) != wanted:
             raise InputError("its refit must report F, of shape (dims, users)")
-        f = (
-            run.f
-            if self.is_fresh
-            else driver.sent(f, self.problem.bits.last_report, self.stopwatch)
-        )
+        bits = self.problem.bits.last_report
+        f = run.f if self.is_fresh else driver.sent(f, bits, self.stopwatch)
         known = matmul(w, blocks.h) if self.scenario.beams_from == "truth" else f
         return Report(*(x.astype(blocks.h.dtype) for x in (w, f, known))), memory
 

@@ -89,7 +89,7 @@ class Stepper:
             return jax.tree.map(lambda new, old: new.astype(old.dtype), new, state), value
 
         self.advance = jax.jit(advance, donate_argnums=0)
-        self.score = jax.jit(
+        self.score: Any = jax.jit(
             lambda weights, drops: stage.score(nnx.merge(graph, weights, copy=True), drops)
         )
 

@@ -1,6 +1,6 @@
 """`guided` against `local-dnn` and the best held method within its 100 entries, in many conditions.
 
-A third argument names a file with a grid in Sionna's layout to try as well.
+Further arguments name files from Sionna to try as well, with one sample for each slot and band.
 """
 
 import sys
@@ -23,7 +23,9 @@ MOTION = [(0, 10), (0, 1000), (3, 10), (3, 100), (8, 10), (20, 300), (120, 1000)
 CASES = [{"speed_kmh": speed, "delay_spread_ns": spread} for speed, spread in MOTION]
 for condition in ({"pilot_snr_db": 16}, {"bits": 8, "signalling_bits": 6}):
     CASES += [condition | CASES[number] for number in (0, 2, 5)]
-CASES += [{"channels": file, "layout": "sionna"} for file in sys.argv[3:]]
+CASES += [
+    {"channels": file, "layout": "draw rrh antenna user 1 slot band"} for file in sys.argv[3:]
+]
 
 for link in ("uplink", "downlink"):
     for case in CASES[:: {"quick": 6, "full": 1}[SIZE]]:

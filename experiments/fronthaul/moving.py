@@ -4,7 +4,7 @@ from common import OUT, SIZE
 
 import cranjax as cj
 
-DROPS, SPEEDS = {"quick": (1, [3, 30]), "full": (4, [0, 3, 10, 30, 60, 120])}[SIZE]
+DROPS, SPEEDS = {"quick": (1, [3, 30]), "full": (2, [0, 3, 10, 30, 60, 120])}[SIZE]
 # Bands and slots per design. Of the forms below within 100 entries, these lead at 3 km/h.
 HELD = {"sketch": (1, 16), "meta-gru": (1, 24)}
 
