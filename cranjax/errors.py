@@ -1,6 +1,8 @@
 """The errors that users see."""
 
+import contextlib
 import shlex
+from collections.abc import Iterator
 
 
 class InputError(ValueError):
@@ -17,3 +19,18 @@ class AmbiguousFile(InputError):
             for condition, flags in readings.items()
         )
         super().__init__("; ".join([fault, *ways]))
+
+
+@contextlib.contextmanager
+def reworded(fault: str, advice: str = "") -> Iterator[None]:
+    """For libraries that raise many kinds of error on a damaged file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{fault} ({brief(error)}){advice}") from error
+
+
+def brief(error: Exception) -> str:
+    return " ".join(str(error).split(". ")[0].split())[:120] or type(error).__name__

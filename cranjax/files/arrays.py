@@ -4,7 +4,6 @@ A field of a struct or a group is `outer.inner`. Cells, struct arrays and a glob
 leading axes of what they hold. Pickles are never loaded.
 """
 
-import contextlib
 import functools
 import glob
 import math
@@ -18,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cranjax.core.limits import MAX_LOADED_BYTES
-from cranjax.errors import InputError
+from cranjax.errors import InputError, brief, reworded
 
 
 class Variable(NamedTuple):
@@ -62,7 +61,7 @@ class Store:
             try:
                 self._read[root] = dict(_walk(root, self.roots[root]()))
             except Exception as error:  # which matters only if this one is wanted
-                self._read[root] = {root: Variable((), f"unreadable: {_brief(error)}")}
+                self._read[root] = {root: Variable((), f"unreadable: {brief(error)}")}
         return {k: v for root in self.roots if like(root) for k, v in self._read[root].items()}
 
     def get(self, name: str) -> Variable | None:
@@ -249,18 +248,5 @@ def _hdf5(path: Path) -> Roots:
     return {name: functools.partial(root, name) for name in names}
 
 
-@contextlib.contextmanager
-def _blaming(name: str) -> Iterator[None]:
-    """Each format's library has its own kinds of error for a damaged file."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"cannot read {name}: it is cut short, damaged or not of that format ({_brief(error)})"
-        ) from error
-
-
-def _brief(error: Exception) -> str:
-    return " ".join(str(error).split(". ")[0].split())[:100] or type(error).__name__
+def _blaming(name: str) -> Any:
+    return reworded(f"cannot read {name}: it is cut short, damaged or not of that format")

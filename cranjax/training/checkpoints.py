@@ -8,12 +8,10 @@ A checkpoint folder holds numbered saves, of which the highest counts. A save ha
 Arrays are saved from and restored to the host, so the devices that wrote them do not matter.
 """
 
-import contextlib
 import hashlib
 import itertools
 import os
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +26,7 @@ from cranjax.core.algorithm import Checkpoint, Config, Learned
 from cranjax.core.entries import Entry
 from cranjax.core.loading import load
 from cranjax.core.problem import Problem
-from cranjax.errors import InputError
+from cranjax.errors import InputError, brief, reworded
 from cranjax.systems import SYSTEMS
 
 FORMAT_VERSION = 2
@@ -128,7 +126,7 @@ def write(folder: Folder, about: Config, **groups: PyTree) -> None:
         with _manager(scratch) as manager:
             manager.save(0, args=ocp.args.Composite(about=ocp.args.JsonSave(about), **items))
     except ValueError as error:  # how the storage layer reports a full disk
-        raise OSError(f"cannot save in {folder} ({_brief(error)}); its last save stands") from error
+        raise OSError(f"cannot save in {folder} ({brief(error)}); its last save stands") from error
     paths = (Path(folder, str(number)) for number in itertools.count((before or 0) + 1))
     (scratch / "0").rename(next(path for path in paths if not os.path.lexists(path)))
     if before is not None:
@@ -176,18 +174,5 @@ def _manager(folder: Folder) -> Any:
     return ocp.CheckpointManager(Path(folder).resolve(), options=options)
 
 
-@contextlib.contextmanager
-def _blame(folder: Folder, fault: str) -> Iterator[None]:
-    """Orbax and its storage layers raise many kinds of error for a damaged file."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"the checkpoint in {folder} {fault} ({_brief(error)}); restore it or train again"
-        ) from error
-
-
-def _brief(error: Exception) -> str:
-    return " ".join(str(error).split())[:120]
+def _blame(folder: Folder, fault: str) -> Any:
+    return reworded(f"the checkpoint in {folder} {fault}", "; restore it or train again")
