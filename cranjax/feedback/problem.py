@@ -71,7 +71,10 @@ class Cells(Problem[Scenario]):
     def score(self, designs: dict, drops: Drops, ledger: driver.Ledger, record: Record) -> Rates:
         design = mesh.shard(designs[""])
         record("", design)
-        return _score(design, drops.slots[0].links)[1]
+        return self.rates(design, drops.slots[0])
+
+    def rates(self, design: Array, blocks: User) -> Rates:
+        return _score(design, blocks.links)[1]
 
     def utility(self, rates: Rates) -> Array:
         """The mean sum rate per cell. For fairness, what it would be at the geometric mean."""

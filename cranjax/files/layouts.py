@@ -83,6 +83,8 @@ def _with_complex(pattern: str, axis: int) -> str:
 
 def _are_distinct(a: np.ndarray, b: np.ndarray) -> bool:
     """Two draws or users differ in path loss, where a channel's halves differ only in fading."""
+    if min(a[:64].min(), b[:64].min()) >= 0:  # halves have both signs
+        return True
     gaps = np.ma.log(abs(np.float64(a[:64]))) - np.ma.log(abs(np.float64(b[:64])))
     spreads = (gaps.mean(axis).var() * length for axis, length in enumerate(gaps.shape))
     return any(spread > DISTINCT * gaps.var() for spread in spreads)

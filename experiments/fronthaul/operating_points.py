@@ -15,6 +15,7 @@ import cranjax as cj
 LOCAL = ["evd", "modified-evd", "local-mmse", "dft-beams", "antenna-selection"]
 TUNED = ["gd", "adam", "rmsprop"]
 CENTRAL = ["sketch", "subspace", "conditional-klt", "global"]
+SPARSE = {"field": "real", "rrhs": 100, "antennas": 4, "users_per_cell": 1, "draws": 4}
 # Points that share their sizes and link share their compiled code.
 POINTS = [
     ("m32-uplink", {"dims": 1}),
@@ -32,11 +33,8 @@ POINTS = [
     ("m8-uplink", {"field": "real", "bits": 7, "power_control": 0.7}),
     ("m8-downlink", {"field": "real", "dims": 6, "users_per_cell": 3}),
     ("m8-downlink", {"field": "real", "dims": 6, "users_per_cell": 3, "site_distance_m": 800}),
-    ("m32-uplink", {"field": "real", "rrhs": 100, "antennas": 4, "users_per_cell": 1}),
-    (
-        "m32-uplink",
-        {"field": "real", "rrhs": 100, "antennas": 4, "users_per_cell": 1, "snr_db": 100},
-    ),
+    ("m32-uplink", SPARSE),
+    ("m32-uplink", SPARSE | {"snr_db": 100}),
     ("m32-downlink", {"rrhs": 4, "antennas": 64, "dims": 8, "users_per_cell": 10, "snr_db": 112}),
     ("m32-downlink", {"rrhs": 4, "antennas": 64, "dims": 8, "users_per_cell": 10, "snr_db": 97}),
     ("m8-uplink", {"rrhs": 12, "antennas": 2, "dims": 1, "users_per_cell": 3}),
@@ -45,7 +43,7 @@ POINTS = [
         {"rrhs": 12, "antennas": 2, "dims": 1, "users_per_cell": 3, "rician_factor_db": 9},
     ),
     ("m32-downlink", {"field": "real", "antennas": 16, "cluster_size": 4, "rrh_power_dbm": 25}),
-    ("b190-uplink", {"field": "real", "draws": 2}),
+    ("b190-uplink", {"field": "real", "draws": 1}),
 ]
 POINTS += [
     (f"m32-{link}", {"channels": file, "layout": "sionna"})

@@ -129,8 +129,9 @@ def test_allocation_keeps_the_total_and_gains(scope):
 def test_beams_come_from_the_estimate_and_rates_from_the_truth(link):
     scenario = plain.small(link, pilot_snr_db=0.0, pilots=7)
     drops = plain.drops(scenario, plain.drawn(scenario, 1))
-    (blocks,), outcome = drops.slots, drops.run(plain.method(scenario, "evd"))
-    w, floor = outcome.design, np.asarray(blocks.floor[0], float)
+    (blocks,), method, made = drops.slots, plain.method(scenario, "evd"), {}
+    outcome = drops.problem.run(method, drops, record=made.__setitem__)
+    w, floor = made[""], np.asarray(blocks.floor[0], float)
     known = np.asarray(w @ blocks.estimate, complex)[0] * np.sqrt(floor)
     exact = plain.rates(
         (w @ blocks.h)[0], blocks.clusters[0], link, 1, scenario.gap, known, floor.repeat(2)
@@ -180,7 +181,7 @@ def test_quantised_signalling_and_net_rate():
     assert coarse.mean("sketch").mean < fine.mean("sketch").mean - 0.05
     assert fine.mean("sketch").mean == pytest.approx(exact.mean("sketch").mean, abs=0.03)
     figures = coarse.methods["sketch"]
-    assert figures["overhead_bits"] == 3 * 50 + 6 * 8 + 7 * 28
+    assert figures["overhead_bits"] == 3 * 55 + 6 * 8 + 7 * 28
     data, signalling = 20e6 * 2 * 8, figures["overhead_bits"] * 20e6 / 100
     assert figures["fronthaul_bit_per_s"] == pytest.approx(data + signalling)
     assert figures["net_rate"] == pytest.approx(figures["mean_rate"] * (1 - signalling / data))

@@ -53,6 +53,7 @@ def test_no_public_function_hands_lapack_a_batch():
         f = cj.effective_channel(cj.evd(h, 2), h)
         rates = [cj.downlink_rates(f, order[:, :size], snr=1.0) for size in (2, 16)]
         rates.append(cj.uplink_rates(h, order[:, :7], snr=1.0))
+        rates.append(cj.uplink_rates(jnp.tile(h, 7), np.tile(order[:, :7], (7, 1)), snr=1.0))
         rates.append(cj.multicell_rates(links, cj.coordinated_wmmse(links)))
         return sum(each.sum() for each in rates)
 

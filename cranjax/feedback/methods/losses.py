@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from cranjax.core.driver import Ledger
 from cranjax.core.problem import Drops
 from cranjax.feedback.codes.bits import straight_through
 from cranjax.feedback.methods.autoencoder import (
@@ -32,7 +31,7 @@ LOGIT_SCALE = 32.0  # under the bottleneck, a bit's logit is this times the enco
 def _objective(model: NeuralFeedback, drops: Drops, signs: Array, training: bool) -> Scalar:
     (users,), problem = drops.slots, drops.problem
     v = model.beamform(signs, users.hears_station(), training)
-    return problem.utility(problem.score(v, users, Ledger()))
+    return problem.utility(problem.rates(v, users))
 
 
 def end_to_end(
