@@ -58,7 +58,7 @@ def answer(plan: dict[str, Any]) -> list[str]:
     needs = (
         f"{name} needs {need:.3g} Gbit/s ({max(1 - gbps / need, 0):.0%} saved)"
         if need
-        else f"{name} needs over three times as much"
+        else f"no {name} was found within three times as much"
         for name, need in plan["rivals_need_gbps"].items()
     )
     return [

@@ -5,7 +5,7 @@ from common import OUT, SIZE
 import cranjax as cj
 from cranjax.reporting import notes
 
-capacities = {"quick": [0.75], "full": [0.4, 0.55, 0.75, 1, 1.5]}[SIZE]
+capacities = {"quick": [0.75], "full": [0.5, 0.75, 1, 1.5]}[SIZE]
 results = cj.plan(
     "ofdm-uplink", capacities, quantiser="entropy", draws={"quick": 2, "full": 8}[SIZE]
 )

@@ -9,7 +9,7 @@ methods = [
     *(name for name in METHODS if name != "guided"),
     "own-gains=local-dnn:network_gains=false",
 ]
-methods.append("own-gains-gru=meta-gru:network_gains=false")
+methods += ["own-gains-gru=meta-gru:network_gains=false", "quick=sketch:central_steps=15"]
 for link in ("uplink", "downlink"):
     results = cj.evaluate(f"m32-{link}", methods, **REAL)
     cj.save(results, OUT / link, overwrite=True)

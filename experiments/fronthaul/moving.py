@@ -5,8 +5,8 @@ from common import OUT, SIZE
 import cranjax as cj
 
 DROPS, SPEEDS = {"quick": (1, [3, 30]), "full": (2, [0, 3, 10, 30, 60, 120])}[SIZE]
-# Bands and slots per design. Of the forms below within 100 entries, these lead at 3 km/h.
-HELD = {"sketch": (1, 16), "meta-gru": (1, 24)}
+# Bands and slots per design, within about 100 entries.
+HELD = {"sketch": (3, 6), "meta-gru": (3, 12)}
 
 
 def held(name: str, bands: int, slots: int) -> str:
@@ -16,16 +16,16 @@ def held(name: str, bands: int, slots: int) -> str:
 for link in ("uplink", "downlink"):
     methods = {name: name for name in ("local-dnn", "guided", "sketch", "meta-gru")}
     methods |= {f"{name}, held": held(name, *schedule) for name, schedule in HELD.items()}
-    runs = cj.sweep(f"ofdm-{link}", methods, over="speed_kmh", values=SPEEDS, draws=DROPS)
+    runs = cj.sweep(f"ofdm-{link}", methods, over="speed_kmh", values=SPEEDS, draws=DROPS, bands=3)
     cj.plot(runs, OUT / f"{link}-speed", overwrite=True)
     for speed, run in zip(SPEEDS, runs, strict=True):
         rates = (f"{label} {run.mean(label).mean:.2f};" for label in methods)
         print(link, speed, *rates, "lead", run.difference("guided", "local-dnn"), flush=True)
 
-    schedules = [(1, 1), (1, 8), (3, 4), (2, 8), (1, 24), (3, 24)]
+    schedules = [(1, 1), (1, 8), (3, 3), (3, 6), (3, 12), (1, 24)]
     methods = {f"{name} {b}x{t}": held(name, b, t) for name in HELD for b, t in schedules}
     methods |= {f"guided {b}x{t}": held("guided", b, t) for b, t in [(1, 8), (1, 24), (3, 24)]}
-    run = cj.evaluate(f"ofdm-{link}", methods | {"local-dnn": "local-dnn"}, draws=DROPS)
+    run = cj.evaluate(f"ofdm-{link}", methods | {"local-dnn": "local-dnn"}, draws=DROPS, bands=3)
     run.about["budget"] = None  # which joins each method's settings into one curve
     cj.plot([run], OUT / f"{link}-signalling", overwrite=True)
     for label, figures in run.methods.items():

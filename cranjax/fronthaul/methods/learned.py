@@ -126,8 +126,7 @@ class MetaGru(GradientExchange, LocalDnn):
     Training = GruTraining
 
     def plans(self, problem: Cran) -> list[Config]:
-        held = [{"rounds": 2, "slots_per_design": 8}] if problem.scenario.grid else [{"rounds": 2}]
-        return [{"rounds": 1}, *held, {"rounds": 4}]
+        return [{"rounds": rounds} for rounds in ((1, 4) if problem.scenario.grid else (1, 2, 4))]
 
     def build(self, problem: Cran) -> Method:
         model, config = self.trained.model, self.trained.about["model"]

@@ -22,7 +22,7 @@ class Global(CentralDesign, FromLocalDnn):
     steps: ClassVar[int] = 200
     central_steps: int | None = option(
         None,
-        "gradients in one central optimisation (sketch: 15; subspace: 50; global: 200)",
+        "gradients in one central optimisation (50; guided: 100; global: 200)",
         low=1,
         high=100_000,
     )
@@ -39,7 +39,7 @@ class Global(CentralDesign, FromLocalDnn):
 
 
 class Sketch(Global):
-    look, steps = ("#009E73", "D", "-"), 15
+    look, steps = ("#009E73", "D", "-"), 50
     rows_per_dim: ClassVar[tuple[float, ...]] = (4, 1.5, 2, 3, 6, 8)  # the first is the default
     sketch_rows: int | None = option(
         None, "rows L in the first report (4 K; subspace: 4.5 K)", low=1, high=MAX_ANTENNAS
@@ -57,9 +57,6 @@ class Sketch(Global):
     def build(self, problem: Cran, rows: Any = None, rounds: int = 0) -> Method:
         return super().build(problem, self.sketch_rows, rounds)
 
-    def plans(self, problem: Cran) -> list[Config]:
-        return [] if problem.scenario.grid else [{"central_steps": 50}]
-
     def grid(self, problem: Cran, budget: int, rounds: int = 0) -> dict[str, Config]:
         dims = problem.sizes.dims
         allowed = range(dims + 1, problem.sizes.rank - rounds * dims)
@@ -69,7 +66,7 @@ class Sketch(Global):
 
 
 class Subspace(Sketch):
-    look, steps = ("#882255", "p", "-"), 50
+    look = "#882255", "p", "-"
     rows_per_dim = (4.5, 3)
     rounds: int = option(1, "subspace: rounds that add rows", low=0, high=1000)
 

@@ -24,6 +24,7 @@ from cranjax.numerics.precision import precision
 REPORT_BITS = range(4, 19)  # per real component of F. Other reports get 4 fewer, and at least 5
 USUAL_BITS, USUAL_REPORT_BITS = 8, 11
 DESIGN_BITS = 3  # the spacing of the depths at which designs are made
+LEAST_GAIN = 0.015  # bit/s/Hz
 SAMPLED_SLOTS = 2  # of each drop
 
 
@@ -58,6 +59,7 @@ class Candidate:
         """The best share of the capacity between the samples and the reports, as estimated."""
         most = functools.partial(self.most_bits, capacity)
         designed = DESIGN_BITS * max(round(most(USUAL_REPORT_BITS) / DESIGN_BITS), 1)
+        designed = USUAL_BITS if self.problem.scenario.grid else designed  # where a run is long
 
         def value(report_bits: int) -> float:
             bits = most(report_bits)
@@ -124,10 +126,10 @@ class Candidate:
 
 
 def climb(value: Callable[[int], float], start: int, allowed: range) -> int:
-    """A local maximum, reached by steps that each gain more than rounding."""
+    """A local maximum, reached by steps that are each worth taking."""
     for step in (1, -1):
         at = start
-        while at + step in allowed and value(at + step) > value(at) + 1e-3:
+        while at + step in allowed and value(at + step) > value(at) + LEAST_GAIN:
             at += step
         if at != start:
             return at

@@ -24,10 +24,16 @@ class Search:
         rrhs, antennas, users = problem.shape
         self._dims = range(dims, dims + 1) if dims else range(1, min(antennas, users) + 1)
         self._usual = min(self._dims, key=lambda k: abs(k - math.ceil(users / rrhs)))
+        self._most_central = self._dims[-1]  # for a rival: one above the best K without round trips
         self._candidates: dict[tuple, Candidate] = {}
 
     def winner(self, entries: Sequence[Entry], capacity: float, trips: float) -> Choice | None:
+        self._most_central = self._dims[-1]
         choices = self._choices([e for e in entries if self._trips(e) <= trips], capacity)
+        local = [choice for choice in choices if not choice.candidate.method.round_trips]
+        self._most_central = (
+            min(local[0].entry.settings["dims"] + 1, self._dims[-1]) if local else self._dims[-1]
+        )
         finalists = [c for c in choices[:FINALISTS] if c.value > choices[0].value - FINAL_MARGIN]
         # An estimate does not see what finer reports do for a central design, so they are tried.
         for choice in [c for c in finalists if c.candidate.method.round_trips]:
@@ -62,6 +68,11 @@ class Search:
             allowed = (
                 range(self._dims.start, start + 1) if local and self._trips(entry) else self._dims
             )
+            if not local and self._trips(entry):
+                start, allowed = (
+                    min(start, self._most_central),
+                    range(allowed.start, self._most_central + 1),
+                )
             found += filter(None, [self._at_best_dims(entry, capacity, start, allowed)])
         return sorted(found, key=_worth, reverse=True)
 
