@@ -139,7 +139,6 @@ class Planner:
             | {key: figures[key] for key in kept}
             | {
                 "flags": flag_list({k: v for k, v in flags.items() if k not in ("draws", "seed")}),
-                "chosen": flag_list({"methods": flags["methods"]} | entry.settings),
                 "share_of_uncompressed": figures["mean_rate"]
                 / (results.mean(self.reference).mean or 1),
                 "cut_set_rate": self.problem.cut_set_rate(gbps),

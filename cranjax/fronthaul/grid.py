@@ -69,7 +69,7 @@ class Grid(Cran):
     def score(self, designs: dict, drops: Drops, ledger: driver.Ledger, record: Record) -> Rates:
         """Without an F of their own, beams are made from the W H that would have been reported."""
         s, rates = self.scenario, []
-        lag = s.round_trip_slots * (s.link == "downlink")
+        lag = s.report_lag
         for slot, blocks in enumerate(drops.slots):
             given = {k: mesh.shard(_flat(array[:, slot])) for k, array in designs.items()}
             w, unit = given[""], self._unit(blocks)

@@ -240,6 +240,11 @@ class GridScenario(Motion, Scenario):
         return self.slots, self.bands
 
     @property
+    def report_lag(self) -> int:
+        """Slots from a report of F to the beams that are made from it."""
+        return self.round_trip_slots * (self.link == "downlink")
+
+    @property
     def slot_seconds(self) -> float:
         return 15e-3 / self.subcarrier_khz
 

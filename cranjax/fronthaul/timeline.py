@@ -63,7 +63,7 @@ class Timeline:
         self.scenario = s = problem.scenario
         self.period, self.lead = s.slots_per_design or 1, method.refit.lead if method.refit else 0
         self.delay = method.round_trips * s.round_trip_slots
-        self.lag = s.round_trip_slots * (s.link == "downlink")
+        self.lag = s.report_lag
         self.groups = np.arange(s.bands) // (s.bands_per_design or 1)
         sizes = np.bincount(self.groups)
         self.middles = np.cumsum(sizes) - sizes + sizes // 2

@@ -69,7 +69,7 @@ class Guided(LocalDnn, Sketch):
         model, s = self.trained.model, problem.scenario
         if not isinstance(model, GuidedNetworks):
             raise InputError(f"{self.checkpoint} has no refit; train it with --method=guided")
-        sketch, lag = Sketch.build(self, problem), s.round_trip_slots * (s.link == "downlink")
+        sketch, lag = Sketch.build(self, problem), s.report_lag
         near = prediction.filters(0, lag)
         far = prediction.filters(s.round_trip_slots + lag + (s.slots_per_design - 1) / 2)
         (exchange,), waited = sketch.exchanges, s.warm_up_slots - s.round_trip_slots - lag
