@@ -26,8 +26,11 @@ class Request:
         self.flags = {"scenario": scenario} if isinstance(scenario, str) else system.nearest(base)
         self.given, default = given, base.trained_method if training else base.default_methods
         self.entries = parse_entries(default if methods is None else methods, system.methods)
-        self.has_file, self.scenario = has_file, base.replace(**base.parse(given))
-        self.file = FileSettings(**FileSettings.parse(given))
+        of_scenario, of_file = base.parse(given), FileSettings.parse(given)
+        for name in of_scenario.keys() & of_file:  # --users, which is the file's if there is one
+            del (of_scenario if has_file else of_file)[name]
+        self.has_file, self.scenario = has_file, base.replace(**of_scenario)
+        self.file = FileSettings(**of_file)
         self.draws = DrawSettings(**DrawSettings.parse(given))
         own: list[Any] = [type(base), FileSettings] + [DrawSettings] * (not training)
         self.options = {
@@ -40,7 +43,7 @@ class Request:
                 self.options |= kind.parse(self.options)
         self._refuse_idle()
         if not has_file:
-            for name in FileSettings.parse(given):
+            for name in of_file:
                 raise InputError(f"--{name} has no effect without --channels")
             self.fit(self.scenario.shape)
 

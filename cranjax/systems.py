@@ -20,5 +20,7 @@ def sample_channels(key: Any, scenario: Scenario, draws: int) -> Any:
 
     A feedback scenario gives `.h` [draw, cell, user, station, rx, tx].
     """
+    from cranjax.core.source import Channels  # which loads JAX
+
     scenario.fitted(scenario.shape, ()).check(scenario.shape)
-    return SYSTEMS[scenario.system].problem(scenario).sample(key, range(draws))
+    return Channels(*SYSTEMS[scenario.system].problem(scenario).sample(key, range(draws))[:2])

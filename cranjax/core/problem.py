@@ -29,6 +29,7 @@ class Outcome(NamedTuple):
     rates: list[Rates]  # of each drop, after each round that was scored
     ledgers: list[driver.Ledger]  # likewise
     gradients: Array | float = 0  # per block
+    figures: dict[str, Array] | None = None  # one value for each drop, whose mean is reported
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Problem(abc.ABC, Generic[S]):
     tuning_effort: ClassVar[int] = 1  # times the usual validation draws
 
     @abc.abstractmethod
-    def draw(self, keys: Keys) -> Channels:
+    def draw(self, keys: Keys) -> Any:
         """The scenario's own channels, one drop for each key."""
 
     @property
@@ -113,8 +114,8 @@ class Problem(abc.ABC, Generic[S]):
     def measure(self) -> tuple[str, int]:
         """What a mean rate is called, and the users whose rates it adds."""
 
-    def load(self, ledger: driver.Ledger, rate: float) -> dict[str, float]:
-        """Further figures of a method with this signalling and mean rate."""
+    def load(self, ledger: driver.Ledger, figures: dict[str, Any]) -> dict[str, float]:
+        """Further figures of a method with this signalling and these results."""
         return {}
 
     @property
@@ -123,7 +124,7 @@ class Problem(abc.ABC, Generic[S]):
             self.system.axes.index(name) - len(self.shape) for name in self.system.antenna_axes
         )
 
-    def sample(self, key: PRNGKeyArray, numbers: np.ndarray | Sequence[int]) -> Channels:
+    def sample(self, key: PRNGKeyArray, numbers: np.ndarray | Sequence[int]) -> Any:
         return self.draw(draw_keys(key, numbers))
 
     def source(self, key: PRNGKeyArray) -> Source:

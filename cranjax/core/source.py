@@ -29,10 +29,18 @@ class Estimated(NamedTuple):
     estimate: Any
 
 
+class Directional(NamedTuple):
+    """Channels whose links' directions are known, and with them their antennas' correlation."""
+
+    h: Any
+    gain: Any
+    angles: Any  # [draw, 2, rrh, user]: bearings and elevations
+
+
 def over_h(function: Callable, channels: Any) -> Any:
     """With `function` applied to the channels, and to their estimate if they have one."""
-    h, gain, *estimate = channels
-    return channels._make((function(h), gain, *map(function, estimate)))
+    arrays = channels._asdict().items()
+    return channels._replace(**{k: function(x) for k, x in arrays if k in ("h", "estimate")})
 
 
 class Stream(enum.IntEnum):

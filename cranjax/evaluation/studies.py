@@ -67,7 +67,7 @@ def plan_frontier(
     (problem, file), system = open_problem(channels, request), request.system
     if "overhead_entries" not in system.costs:
         raise InputError("this scenario's methods all signal alike; use `cranjax sweep`")
-    if budget is not None and budget < (least := problem.sizes.dims * problem.sizes.users):
+    if budget is not None and budget < (least := problem.report_entries):
         raise InputError(f"--budget={budget}, but reporting F alone takes {least} entries")
     request.entries = [
         Entry(name + suffix, name, options)

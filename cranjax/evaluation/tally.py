@@ -24,7 +24,8 @@ class Tally:
         self._designs: dict[str, Spool] = collections.defaultdict(
             lambda: Spool(problem.scenario.grid)
         )
-        self._gradients, self._draws_run = 0.0, 0
+        self._sums: dict[str, float] = collections.defaultdict(float)
+        self._draws_run = 0
 
     def add(self, chunk: Chunk, keep_designs: bool) -> None:
         def record(suffix: str, designs: Any) -> None:
@@ -37,7 +38,7 @@ class Tally:
             else:
                 options = {"every_round": True, "stopwatch": self.stopwatch, "record": record}
                 outcome = self.method.run(chunk.drops, **options)
-        by_round, self._ledgers, gradients = mesh.gather(outcome)
+        by_round, self._ledgers, gradients, figures = mesh.gather(outcome)
         rates = np.stack(by_round, 1)[: chunk.draws]
         if (broken := ~np.isfinite(rates).all((1, 2))).any():
             raise InputError(
@@ -45,13 +46,17 @@ class Tally:
                 "is left out of a mean; mend its design, or check --snr_db"
             )
         self._rates.append(rates)
-        self._gradients += float(np.broadcast_to(gradients, len(chunk.numbers)).sum())
+        for name, values in ({"central_gradients": gradients} | (figures or {})).items():
+            self._sums[name] += np.broadcast_to(values, len(chunk.numbers))[: chunk.draws].sum(
+                dtype=float
+            )
         self._draws_run += len(chunk.numbers)
 
     def enter(self, results: Results, name: str) -> None:
         """Adds this method to `results`."""
         label, method, ledgers = self.label, self.method, self._ledgers
         results.rates[label], by_round = self._rates.finish(), []
+        means = {name: total / len(results.rates[label]) for name, total in self._sums.items()}
         results.designs |= {label + k: spool.finish() for k, spool in self._designs.items()}
         for ledger, rates in zip(ledgers, results.draw_rates(label).T, strict=True):
             mean = estimate(rates, results.about["draws_per_drop"])
@@ -60,7 +65,7 @@ class Tally:
             point |= {"entries_up": ledger.up.entries, "round_trips": ledger.round_trips}
             if isinstance(method, Declared):
                 point |= dict.fromkeys(list(point)[2:]) | {"overhead_entries": method.entries}
-            by_round.append(point | self.problem.load(ledger, mean.mean))
+            by_round.append(point | self.problem.load(ledger, point | means))
         used = len(results.rates[label]) / self._draws_run  # the rest filled the last chunk
         edge, central = (used * self.stopwatch.seconds[side] for side in ("edge", "central"))
         model = method.trained.about["model"] if method.trained else {}
@@ -70,7 +75,7 @@ class Tally:
             **by_round[-1],
             **spread_figures(results, label),
             "signalling": method.signalling,
-            "central_gradients": self._gradients / self._draws_run,
+            **means,
             "seconds": edge + central,
             "edge_seconds": edge,
             "central_seconds": central,

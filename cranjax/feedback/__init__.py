@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from cranjax.core.system import System
-from cranjax.feedback.scenario import Propagation, Scenario
+from cranjax.feedback.scenario import Drawn, Scenario
 
 METHODS = {
     "perfect-csi": "references:PerfectCsi",
@@ -29,7 +29,7 @@ def _problem(scenario: Scenario, shape: tuple[int, ...] = (), field: str = "") -
 SYSTEM = System(
     name="feedback",
     scenarios={"nine-cell": Scenario()},
-    propagation=Propagation,
+    propagation=Drawn,
     inherited=("feedback_bits",),
     axes=("cell", "user", "station", "rx", "tx"),
     antenna_axes=("rx", "tx"),

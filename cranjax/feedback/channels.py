@@ -6,8 +6,10 @@ import math
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Complex, PRNGKeyArray
+from einops import rearrange, repeat
+from jaxtyping import Array, Complex, PRNGKeyArray
 
+from cranjax.core.scattering import local_scattering
 from cranjax.core.source import Channels, Keys, gaussian, uniform
 from cranjax.feedback.scenario import Propagation
 
@@ -31,10 +33,20 @@ def _draw(key: PRNGKeyArray, scenario: Propagation) -> Channels:
     area, turn = uniform(position_key, shape)
     inner, outer = scenario.min_distance_m**2, (scenario.site_distance_m / 2) ** 2
     offset = jnp.sqrt(inner + (outer - inner) * area) * jnp.exp(2j * jnp.pi * turn)
-    distance_km = abs(offset[..., None] + (sites[:, None, None] - sites[None, None])) / 1000
+    offset = offset[..., None] + (sites[:, None, None] - sites[None, None])
+    distance_km = abs(offset) / 1000
     loss_db = scenario.loss_at_1km_db + scenario.loss_per_decade_db * jnp.log10(distance_km)
     loss_db += scenario.shadowing_db * gaussian(shadow_key, loss_db.shape, jnp.float32)
     gain = 10 ** (-loss_db / 10)
-    antennas = (scenario.user_antennas, scenario.antennas)
-    fading = gaussian(fading_key, (*gain.shape, *antennas), jnp.complex64)
+    fading = _fading(fading_key, jnp.angle(offset), scenario)
     return Channels(jnp.sqrt(gain)[..., None, None] * fading, gain)
+
+
+def _fading(key: PRNGKeyArray, bearing: Array, scenario: Propagation) -> Array:
+    """Each polarisation, and each of a user's antennas, fades independently."""
+    rx, tx, halves = scenario.user_antennas, scenario.antennas, scenario.polarisations
+    if scenario.angular_spread_deg is None:
+        return gaussian(key, (*bearing.shape, rx, tx), jnp.complex64)
+    links = repeat(bearing, "... -> 1 (... copy)", copy=rx * halves)
+    fading = local_scattering(key, links, tx // halves, math.radians(scenario.angular_spread_deg))
+    return rearrange(fading, "1 element link -> link element").reshape(*bearing.shape, rx, tx)

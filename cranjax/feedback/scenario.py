@@ -6,8 +6,8 @@ from cranjax.core.options import Options, linear, option
 from cranjax.errors import InputError
 
 
-class Propagation(Options):
-    """How channels are drawn. A file of channels replaces all of this."""
+class Drawn(Options):
+    """All that a file of channels replaces."""
 
     cells: int = option(9, "cells, each with one station", low=1, high=1024)
     users_per_cell: int = option(4, "users dropped in each cell", low=1, high=1024)
@@ -18,6 +18,15 @@ class Propagation(Options):
     loss_at_1km_db: float = option(120.9, "path loss at one kilometre", low=0, high=250)
     loss_per_decade_db: float = option(37.6, "path loss per tenfold distance", low=0, high=80)
     shadowing_db: float = option(8.0, "standard deviation of the shadowing", low=0, high=30)
+    angular_spread_deg: float | None = option(
+        None, "local scattering's angular standard deviation (uncorrelated)", low=0, high=180
+    )
+
+
+class Propagation(Drawn):
+    polarisations: int = option(
+        1, "of a station's ports, a file's too: all of one, and then the other", low=1, high=2
+    )
 
 
 class Scenario(Propagation, system.Scenario):
@@ -60,6 +69,10 @@ class Scenario(Propagation, system.Scenario):
             raise InputError(
                 f"{owner} has {cells} cells but {stations} stations; its axes must be "
                 "[draw, cell, user, station, rx, tx], or name them with --layout"
+            )
+        if shape[-1] % self.polarisations:
+            raise InputError(
+                f"--polarisations=2, but {owner} has {shape[-1]} antennas; use an even number"
             )
         check_limit(owner, cells * users, MAX_USERS, "users")
         check_limit(owner, shape[-1], MAX_ANTENNAS, "antennas per station")

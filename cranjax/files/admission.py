@@ -43,8 +43,13 @@ def open_file(channels: Any, request: Request) -> ChannelFile:
 def admit(file: ChannelFile, request: Request) -> Problem:
     if request.given.get("field", file.field) != file.field:
         raise InputError(f"{file.name} is {file.field}, and a file sets the field; drop --field")
-    if file.settings.estimate and getattr(request.scenario, "pilot_snr_db", True) is not None:
-        raise InputError("--estimate needs a C-RAN scenario, and takes the place of --pilot_snr_db")
+    if file.settings.estimate:
+        pilots = request.given.keys() & {"pilot_snr_db", "pilot_power_dbm"}
+        if pilots or "pilot_snr_db" not in request.scenario.fields():
+            raise InputError(
+                "--estimate needs a C-RAN scenario, and takes the place of --pilot_snr_db"
+            )
+        request.scenario = request.scenario.replace(pilot_snr_db=None)
     for name, size in zip(("slots", "bands"), file.grid, strict=True) if file.on_grid else ():
         if int(request.given.get(name, size)) != size:
             raise InputError(f"{file}, and a file sets its {name}; drop --{name}")

@@ -9,6 +9,7 @@ from cranjax.fronthaul.scenario import SCENARIOS, Drawn, Scenario
 METHODS = {
     "single-cell": "references:SingleCell",
     "uncompressed": "references:Uncompressed",
+    "lp-mmse-lsfd": "distributed:LpMmseLsfd",
     "antenna-selection": "antenna_selection:AntennaSelection",
     "dft-beams": "dft_beams:DftBeams",
     "evd": "local:Evd",
@@ -32,7 +33,9 @@ def _problem(scenario: Scenario, shape: tuple[int, ...] = (), field: str = "") -
     from cranjax.fronthaul.problem import Cran
 
     kind = Grid if scenario.grid else Cran
-    return kind(SYSTEM, scenario, shape or scenario.shape, field or scenario.field)
+    return kind(
+        SYSTEM, scenario, shape or scenario.shape, field or scenario.field, is_drawn=not shape
+    )
 
 
 SYSTEM = System(

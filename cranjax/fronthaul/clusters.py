@@ -10,6 +10,8 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from cranjax.errors import InputError
 from cranjax.numerics.precision import is_concrete
 
+Clusters = Int[Array, "user member"] | Bool[Array, "user rrh"]
+
 
 def user_centric_clusters(
     gain: Float[ArrayLike, "*batch rrh user"], size: int
@@ -21,14 +23,26 @@ def user_centric_clusters(
     return jax.lax.top_k(gain.mT, size)[1]
 
 
-def membership(clusters: Int[Array, "user member"], rrhs: int) -> Bool[Array, "user rrh"]:
+def pilot_clusters(
+    gain: Float[Array, "rrh user"], pilot: Int[Array, " user"]
+) -> Bool[Array, "user rrh"]:
+    """A user's strongest radio head, and each that hears it best of all those on its pilot."""
+    rrh, user = jnp.indices(gain.shape, sparse=True)
+    sharing = (pilot[:, None] == pilot[None])[None]
+    best = jnp.where(sharing, gain[:, None], -1).argmax(2)
+    return ((best == user) | (gain.argmax(0)[None] == rrh)).T
+
+
+def membership(clusters: Clusters, rrhs: int) -> Bool[Array, "user rrh"]:
+    if clusters.dtype == bool:
+        return clusters
     return (clusters[:, :, None] == jnp.arange(rrhs, dtype=clusters.dtype)[None, None]).any(1)
 
 
 def as_members(f: Any, clusters: Any) -> tuple[Any, Any]:
     """A user's F and clusters, which may be a boolean mask [user, rrh], as the kernels take them.
 
-    Clusters of unequal size are filled up with radio heads that hear nothing.
+    Small clusters of unequal size are filled up with radio heads that hear nothing.
     """
     shape, xp = np.shape(f), np if is_concrete(clusters) else jnp
     clusters = xp.asarray(clusters)
@@ -47,7 +61,9 @@ def as_members(f: Any, clusters: Any) -> tuple[Any, Any]:
             )
         return f, clusters.astype(np.int32)
     rrhs, sizes = shape[-3], clusters.sum(-1, keepdims=True)
-    least, most = (sizes.min(), max(sizes.max(), 1)) if xp is np else (0, rrhs)
+    if xp is jnp or sizes.max() * shape[-2] > shape[-1]:
+        return f, clusters
+    least, most = sizes.min(), max(sizes.max(), 1)
     place = xp.broadcast_to(xp.arange(most), (*sizes.shape[:-1], most))
     members = xp.where(
         place < sizes, xp.argsort(~clusters, stable=True)[..., :most], rrhs + place - sizes

@@ -11,11 +11,10 @@ from jaxtyping import Array
 
 from cranjax.core import driver, mesh
 from cranjax.core.method import Central, Method
-from cranjax.core.options import linear
 from cranjax.core.problem import Drops, Outcome, Problem, Rates, Record
-from cranjax.core.source import Channels, Keys
+from cranjax.core.source import Keys
 from cranjax.errors import InputError
-from cranjax.fronthaul.blocks import Blocks, prepare
+from cranjax.fronthaul.blocks import Blocks, Rules, prepare
 from cranjax.fronthaul.channels.propagation import sample
 from cranjax.fronthaul.kernels.beams import FLOAT32_ENERGY, peak_energy
 from cranjax.fronthaul.link.link import Link
@@ -57,10 +56,11 @@ class Sizes(NamedTuple):
 class Cran(Problem[Scenario]):
     takes_rows_as_given = False
     other_link: Link | None = dataclasses.field(default=None, compare=False)  # drawn in training
+    is_drawn: bool = dataclasses.field(default=True, compare=False)  # and not a user's channels
 
     @functools.cached_property
     def link(self) -> Link:
-        return self.other_link or Link.of(self.scenario)
+        return self.other_link or Link.of(self.scenario, self.shape[-1])
 
     @functools.cached_property
     def bits(self) -> driver.MessageBits:
@@ -79,29 +79,37 @@ class Cran(Problem[Scenario]):
         return Sizes._make((*self.shape, self.scenario.dims, self.field))
 
     @property
+    def report_entries(self) -> int:
+        """Those of one report of F."""
+        return self.sizes.dims * self.link.shortlist.columns(self.sizes.users)
+
+    @property
     def design_shape(self) -> tuple[int, ...]:
         return self.sizes.rrhs, self.sizes.dims, self.sizes.antennas
 
     def measure(self) -> tuple[str, int]:
         return "Rate per user", 1
 
-    def draw(self, keys: Keys) -> Channels:
+    def draw(self, keys: Keys) -> Any:
         return sample(keys, self.scenario.part(Propagation))
 
     def needs_double(self, energy: np.ndarray) -> bool:
         return bool(peak_energy(energy).max() > FLOAT32_ENERGY)
 
-    def prepare(self, keys: Keys, channels: Channels) -> Blocks:
-        s = self.scenario
-        pilot_snr = None if s.pilot_snr_db is None else linear(s.pilot_snr_db)
+    def rules(self, directional: bool) -> Rules:
+        s, users = self.scenario, self.sizes.users
+        return Rules(
+            s.cluster_size if s.clustering == "strongest" else None,
+            min(s.pilots or users, users),
+            s.pilot_assignment,
+            s.beams_from == "estimate",
+            s.part(Propagation) if directional else None,
+        )
+
+    def prepare(self, keys: Keys, channels: Any) -> Blocks:
+        s, rules = self.scenario, self.rules(hasattr(channels, "angles"))
         return prepare(
-            keys,
-            channels,
-            s.power_control or None,
-            pilot_snr,
-            s.cluster_size,
-            s.pilots,
-            s.beams_from,
+            keys, channels, s.power_control or None, s.pilot_snr(self.sizes.users), rules
         )
 
     def drive(self, method: Method, blocks: Blocks, **options: Any) -> driver.Trace:
@@ -113,8 +121,11 @@ class Cran(Problem[Scenario]):
     def checked(self, trace: driver.Trace, blocks: Blocks) -> driver.Trace:
         """`trace`, if its designs have W's shape and it leaves the centre with F."""
         *_, w = (self.sizes.checked(step.design, 2) for step in trace.steps)
-        fits = getattr(trace.output, "shape", None) == (*w.shape[:3], self.sizes.users)
-        mistaken = fits and _is_mistaken(w, blocks.seen, trace.output)
+        *shape, columns = getattr(trace.output, "shape", None) or (0,)
+        fits = shape == [*w.shape[:3]] and self.link.shortlist.fits(columns, self.sizes.users)
+        mistaken = (
+            fits and columns == self.sizes.users and _is_mistaken(w, blocks.seen, trace.output)
+        )
         if not fits or (is_concrete(mistaken) and mesh.gather(mistaken)):
             raise InputError(
                 "it leaves the central processor without F = W H for orthonormal W; report F last, "
@@ -134,24 +145,19 @@ class Cran(Problem[Scenario]):
         rounds = designs[first:], sent[first:], [self.most_bits(ledger) for ledger in ledgers]
         one = functools.partial(self.rates, blocks=blocks)
         rates = map(one, *rounds) if is_concrete(sent) else jax.vmap(one)(*map(jnp.array, rounds))
-        record("", designs[-1])
+        record("", _saved(designs[-1], blocks) if blocks.whitening else designs[-1])
         return Outcome(list(rates), ledgers, trace.gradients + self.allocates)
 
     def score(self, designs: dict, drops: Drops, ledger: driver.Ledger, record: Record) -> Rates:
         record("", w := mesh.shard(designs[""]))
-        return self.rates(w, None, self.most_bits(ledger), drops.slots[0])
+        blocks = drops.slots[0]
+        return self.rates(blocks.after_whitening(w), None, self.most_bits(ledger), blocks)
 
     def cut_set_rate(self, gbps: float) -> float:
         """All the fronthaul's bits, shared among the users. A real sample counts as half of one."""
         rrhs, _, users = self.shape
-        return (
-            1e9
-            * gbps
-            / self.scenario.sample_rate
-            * rrhs
-            / users
-            * (2 if self.field == "real" else 1)
-        )
+        per_sample = 1e9 * gbps / self.scenario.sample_rate * (2 if self.field == "real" else 1)
+        return per_sample * rrhs / users
 
     def with_allocation(self, ledger: driver.Ledger) -> driver.Ledger:
         depths = [jax.ShapeDtypeStruct((1, 1, self.sizes.dims), np.uint8)] * self.allocates
@@ -160,10 +166,11 @@ class Cran(Problem[Scenario]):
     def utility(self, rates: Rates) -> Array:
         return jax.vmap(self.link.utility.__call__)(rates).mean() / rates.shape[1]
 
-    def load(self, ledger: driver.Ledger, rate: float) -> dict[str, float]:
+    def load(self, ledger: driver.Ledger, figures: dict[str, Any]) -> dict[str, float]:
         if self.scenario.bits is None:
             return {}
-        load = Load.of(self.scenario, self.field, ledger.total.bits)
+        load = Load.of(self.scenario, self.field, ledger.total.bits, figures.get("forwarded_dims"))
+        rate = figures["mean_rate"]
         net = {} if self.scenario.fronthaul_gbps is None else {"net_rate": rate * load.carried}
         return {
             "fronthaul_bit_per_s": load.samples + load.signalling,
@@ -202,6 +209,12 @@ class Cran(Problem[Scenario]):
         if self.scenario.bits is None:
             return 0
         return Load.of(self.scenario, self.field, ledger.total.bits).most_bits
+
+
+@jax.jit
+def _saved(w: Array, blocks: Blocks) -> Array:
+    """Gram-Schmidt is triangular, so `score` gets the method's own rows back from these."""
+    return orthonormal_rows(blocks.at_antennas(w.astype(blocks.h.dtype)))
 
 
 @jax.jit

@@ -114,8 +114,8 @@ class Timeline:
         if self.lag and refit and refit.keep:
             w = self._at_edges(blocks, memory, refit.keep, w, f)
         if record:
-            record("", w)
-            record(".f", known * jnp.sqrt(blocks.floor / blocks.powers / self.scenario.snr))
+            record("", blocks.at_antennas(w))
+            record(".f", known / self.problem.unit(blocks))
         scored = lambda: rates + slot_rates(self.problem, w, known, self.ledger, blocks)  # noqa: E731
         rates = _when(slot >= self.scenario.warm_up_slots, scored, rates)
         return Carry(memory, pending, current, tuple(waiting), rates)
@@ -125,7 +125,8 @@ class Timeline:
         trace = self.problem.drive(self.method, blocks, memory=memory, stopwatch=stopwatch)
         w, last, state = self.problem.checked(trace, blocks).steps[-1]
         w, gradients = w.astype(blocks.h.dtype), jnp.asarray(trace.gradients, jnp.float32)
-        f = trace.output.astype(w.dtype) if self.is_fresh else None
+        shorten = _each_rrh(self.problem.link.shortlist.shorten)
+        f = shorten(trace.output.astype(w.dtype), blocks.gain) if self.is_fresh else None
         sent = driver.Ledger(driver.Traffic().plus(last, self.problem.bits.last_report))
         return Run(w, state if self.method.refit else None, f, gradients), [trace.ledgers[-1], sent]
 
@@ -142,8 +143,12 @@ class Timeline:
         wanted = *self.problem.sizes.checked(w, 2).shape[:3], self.problem.sizes.users
         if getattr(f, "shape", ()) != wanted:
             raise InputError("its refit must report F, of shape (dims, users)")
-        bits = self.problem.bits.last_report
-        f = run.f if self.is_fresh else driver.sent(f, bits, self.stopwatch)
+        shortlist, bits = self.problem.link.shortlist, self.problem.bits.last_report
+        if self.is_fresh:
+            short = run.f
+        else:
+            short = driver.sent(_each_rrh(shortlist.shorten)(f, blocks.gain), bits, self.stopwatch)
+        f = _each_rrh(shortlist.fill)(short, f, blocks.gain)
         known = matmul(w, blocks.h) if self.scenario.beams_from == "truth" else f
         return Report(*(x.astype(blocks.h.dtype) for x in (w, f, known))), memory
 
@@ -151,7 +156,8 @@ class Timeline:
         """Unless a run's last report serves as the block's own, it is not sent, and F is."""
         whole, last = ledgers
         if not self.is_fresh:
-            f = jax.ShapeDtypeStruct((1, 1, self.scenario.dims, blocks.h.shape[-1]), blocks.h.dtype)
+            columns = self.problem.link.shortlist.columns(blocks.h.shape[-1])
+            f = jax.ShapeDtypeStruct((1, 1, self.scenario.dims, columns), blocks.h.dtype)
             up = driver.Traffic(*np.subtract(whole.up, last.up).tolist()).times(self._share)
             up = up.plus(f, self.problem.bits.last_report)
             whole = dataclasses.replace(whole, up=up, down=whole.down.times(self._share))
@@ -177,6 +183,11 @@ def slot_rates(problem: Any, w: Array, known: Any, ledger: driver.Ledger, blocks
     rules = s.bit_allocation, "estimate", problem.takes_rows_as_given
     rates = score(w, known, problem.most_bits(ledger), blocks, problem.link, *rules)
     return rates.reshape(-1, s.bands, rates.shape[-1]).mean(1)
+
+
+@functools.cache
+def _each_rrh(function: Callable) -> Callable:
+    return jax.jit(jax.vmap(jax.vmap(function)))
 
 
 def _hold(local: Local, guide: Guide) -> Step:

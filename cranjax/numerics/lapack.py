@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import threadpoolctl
 from jaxtyping import Array, Float, Inexact, PyTree
 
-from cranjax.numerics.linalg import adjoint, matmul
+from cranjax.numerics.linalg import TINY, adjoint, matmul
 
 Square = Inexact[Array, "*batch n n"]
 
@@ -57,6 +57,8 @@ def _qr_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
 @jax.custom_jvp
 def inverse(upper: Square) -> Square:
     """The inverse of an upper triangular matrix."""
+    if upper.shape[-1] <= TINY:
+        return _tiny_inverse(upper)
     identity = jnp.broadcast_to(jnp.eye(upper.shape[-1], dtype=upper.dtype), upper.shape)
     return call(jax.scipy.linalg.solve_triangular, upper, identity)
 
@@ -70,7 +72,7 @@ def _inverse_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
 @jax.custom_jvp
 def cholesky(a: Square) -> Square:
     """The upper triangular R with R^H R = a."""
-    return adjoint(call(jnp.linalg.cholesky, a))
+    return _tiny_cholesky(a) if a.shape[-1] <= TINY else adjoint(call(jnp.linalg.cholesky, a))
 
 
 @cholesky.defjvp
@@ -82,6 +84,9 @@ def _cholesky_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
 
 def solve_positive(a: Square, b: Inexact[Array, "*batch n k"]) -> Inexact[Array, "*batch n k"]:
     """a^-1 b for a positive definite `a` whose condition number the caller has bounded."""
+    if a.shape[-1] <= TINY:
+        undo = inverse(cholesky(a))
+        return matmul(undo, matmul(adjoint(undo), b))
     lower = call(jnp.linalg.cholesky, a)
 
     def solve(_: Callable, b: Array) -> Array:
@@ -120,6 +125,24 @@ def above_identity(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+
     size = a.shape[-1]
     identity = jnp.broadcast_to(jnp.eye(size, dtype=a.dtype), (*a.shape[:-2], size, size))
     return jnp.concatenate([a, identity], -2)
+
+
+def _tiny_cholesky(a: Square) -> Square:
+    """As straight-line code, which takes a fraction of the time of a call to LAPACK."""
+    rows: list[Array] = []
+    for i in range(a.shape[-1]):
+        row = a[..., i, :] - sum(earlier[..., i, None].conj() * earlier for earlier in rows)
+        rows.append(row * jax.lax.rsqrt(row[..., i, None].real))
+    return jnp.triu(jnp.stack(rows, -2))
+
+
+def _tiny_inverse(upper: Square) -> Square:
+    size, rows = upper.shape[-1], dict[int, Array]()
+    for i in reversed(range(size)):
+        unit = jnp.zeros_like(upper[..., i, :]).at[..., i].set(1)
+        known = sum(upper[..., i, j, None] * row for j, row in rows.items())
+        rows[i] = (unit - known) * (1 / upper[..., i, i, None])
+    return jnp.stack([rows[i] for i in range(size)], -2)
 
 
 def _upper_half(hermitian: Square) -> Square:

@@ -3,12 +3,15 @@
 Every function takes any leading batch axes, and keeps real arrays real.
 """
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact
 
 # Up to this many rows, Gram-Schmidt as straight-line code beats a loop or a LAPACK call per matrix.
 UNROLLED_ROWS = 6
+TINY = 4  # up to which a matrix times a few columns is fastest as straight-line code
 # From this size, XLA does one real product of stacked parts faster than the complex product.
 SPLIT_PRODUCT_SIZE = 16
 
@@ -16,6 +19,8 @@ SPLIT_PRODUCT_SIZE = 16
 def matmul(a: Inexact[Array, "... i j"], b: Inexact[Array, "... j k"]) -> Inexact[Array, "... i k"]:
     """The product at full precision: GPUs and TPUs round float32 factors by default."""
     (i, j), k = a.shape[-2:], b.shape[-1]
+    if 0 < j <= TINY and min(i, k) <= TINY and a.ndim == b.ndim > 2:
+        return functools.reduce(jnp.add, (a[..., n, None] * b[..., n, None, :] for n in range(j)))
     if jnp.iscomplexobj(a) and jnp.iscomplexobj(b) and min(i, j, k) >= SPLIT_PRODUCT_SIZE:
         embedded = jnp.block([[b.real, b.imag], [-b.imag, b.real]])
         parts = matmul(jnp.concatenate([a.real, a.imag], -1), embedded)

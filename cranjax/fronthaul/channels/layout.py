@@ -1,4 +1,4 @@
-"""Hexagonal cells on a torus. Points are complex numbers, in units of the site distance."""
+"""Networks that wrap around. Points are complex numbers, in units of the site distance."""
 
 import functools
 from typing import NamedTuple
@@ -16,6 +16,9 @@ _SIXTH = np.exp(1j * np.pi / 3)
 class Torus(NamedTuple):
     sites: Complex[np.ndarray, " cell"]
     periods: tuple[complex, complex]  # the two shortest translations that map it onto itself
+
+
+SQUARE = Torus(np.zeros(0, complex), (1, 1j))  # in units of its side
 
 
 @functools.cache

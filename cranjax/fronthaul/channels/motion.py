@@ -15,14 +15,15 @@ from jaxtyping import Array, Complex, Float, Inexact, PRNGKeyArray
 from scipy import constants
 
 from cranjax.core.source import Keys, uniform
-from cranjax.fronthaul.channels.propagation import links, scattered, with_direct_path
+from cranjax.fronthaul.channels.fading import scattered, with_direct_path
+from cranjax.fronthaul.channels.propagation import links
 from cranjax.fronthaul.scenario import PATHS, GridScenario, Propagation
 from cranjax.numerics.linalg import matmul
 
 
 class Paths(NamedTuple):
     gain: Float[Array, "*drop rrh user"]
-    bearing: Float[Array, "*drop rrh user"]
+    angles: Float[Array, "*drop 2 rrh user"]
     modes: Complex[Array, "*drop path band rrh antenna user"]  # the DFT of the paths' amplitudes
     shifts: Float[Array, "*drop path rrh user"]  # in radians per slot
     direct: Float[Array, "*drop 2 rrh user"]  # the direct path's phase, and its shift
@@ -42,16 +43,16 @@ def _paths(keys: Keys, root: Array, shift: Array, scenario: Propagation) -> Path
     """`root` is the lower triangular root of the bands' correlation."""
 
     def one(key: PRNGKeyArray) -> Paths:
-        gain, bearing, key = links(key, scenario)
+        gain, angles, key = links(key, scenario)
         first, phase_key = jax.random.split(key)
         keys = jax.random.split(jax.random.fold_in(key, 2), PATHS * len(root) + 1)
-        white = jax.vmap(lambda key: scattered(key, bearing, scenario))(keys.at[0].set(first)[:-1])
+        white = jax.vmap(lambda key: scattered(key, angles, scenario))(keys.at[0].set(first)[:-1])
         modes = matmul(root[None], white.reshape(PATHS, len(root), -1))
         offset, heading = uniform(keys[-1], (2, 1, *gain.shape))
         shifts = shift * jnp.cos(jnp.pi * (jnp.arange(PATHS)[:, None, None] + offset) / PATHS)
         direct = 2 * jnp.pi * uniform(phase_key, gain.shape), shift * jnp.cos(jnp.pi * heading[0])
         modes = modes.reshape(PATHS, len(root), *white.shape[1:])
-        return Paths(gain, bearing, modes, shifts, jnp.stack(direct))
+        return Paths(gain, angles, modes, shifts, jnp.stack(direct))
 
     return jax.vmap(one)(keys)
 
@@ -64,7 +65,7 @@ def at_slot(
         weights = jnp.fft.ifft(jnp.exp(1j * slot * drop.shifts), axis=0)
         bands = sum(drop.modes[p] * weights[p, None, :, None] for p in range(PATHS))
         phase = drop.direct[0] + slot * drop.direct[1]
-        fading = jax.vmap(lambda band: with_direct_path(band, phase, drop.bearing, scenario))(bands)
+        fading = jax.vmap(lambda band: with_direct_path(band, phase, drop.angles, scenario))(bands)
         return jnp.sqrt(drop.gain)[None, :, None] * fading
 
     return jax.vmap(one)(drops)

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Inexact, Int
+from jaxtyping import Array, Bool, Float, Inexact
 
+from cranjax.fronthaul.clusters import Clusters
 from cranjax.fronthaul.kernels import projectors
 from cranjax.fronthaul.kernels.projectors import Projector, Rows
 from cranjax.fronthaul.scenario import projector_for
@@ -31,7 +32,7 @@ class Beams(NamedTuple):
 
 
 @jax.custom_jvp
-def mmse_beams(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]) -> Beams:
+def mmse_beams(f: Inexact[Array, "rrh dim user"], clusters: Clusters) -> Beams:
     """The uplink combiners, which are also the downlink precoders. NaN if rounding hides them."""
     return _unit_beams(f, _factor(f, clusters))[0]
 
@@ -82,5 +83,5 @@ def _is_resolved(f: Array, gains: Array, scale: Array, inverse_norm: Array) -> B
 
 def _factor(f: Array, clusters: Array) -> Projector:
     """By whichever way suits the sizes."""
-    rrhs, dims, users = f.shape
-    return getattr(projectors, projector_for(rrhs, dims, users, clusters.shape[1]))(f, clusters)
+    size = None if clusters.dtype == bool else clusters.shape[1]
+    return getattr(projectors, projector_for(*f.shape, size))(f, clusters)

@@ -42,7 +42,7 @@ class Factors(NamedTuple):
 def factorise(
     gram: Inexact[Array, "set d d"],
     a: Inexact[Array, "row n"],
-    chosen: Int[Array, "set rows"],
+    chosen: Int[Array, "set rows"] | Bool[Array, "set row"],
     over_columns: bool = False,
 ) -> Factors:
     """The factors of each `gram`, which is b b^H + I for b = a[chosen], or for its adjoint."""
@@ -114,5 +114,6 @@ def _substitute(lower: Columns, b: Inexact[Array, "d set"]) -> Inexact[Array, "d
 
 
 def _by_qr(lower: Columns, a: Array, chosen: Array, over_columns: bool) -> Columns:
-    stacked = lapack.above_identity(a[chosen] if over_columns else adjoint(a[chosen]))
+    b = jnp.where(chosen[..., None], a[None], 0) if chosen.dtype == bool else a[chosen]
+    stacked = lapack.above_identity(b if over_columns else adjoint(b))
     return adjoint(lapack.call(functools.partial(jnp.linalg.qr, mode="r"), stacked)).T

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, Int
 
-from cranjax.fronthaul.clusters import membership
+from cranjax.fronthaul.clusters import Clusters, membership
 from cranjax.fronthaul.kernels import cholesky
 from cranjax.fronthaul.scenario import FEW_ROWS
 from cranjax.numerics import lapack
@@ -152,7 +152,7 @@ def over_rows(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user memb
     return Projector(units, project, 1 / cholesky.pivots(factors.lower).min(1))
 
 
-def over_users(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user member"]) -> Projector:
+def over_users(f: Inexact[Array, "rrh dim user"], clusters: Clusters) -> Projector:
     """For clusters with more rows than there are users: each user solves with its F^H F + I.
 
     That removes a row's part in the span of [I, -F^H], which is all that [F, I] lacks.
@@ -163,7 +163,12 @@ def over_users(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user mem
     inside = member.repeat(dims, 1)
     heard = matmul(member.astype(f.dtype), gram(adjoint(f)).reshape(rrhs, -1))
     own = heard.reshape(users, users, users) + identity[None]
-    factors = cholesky.factorise(own, stacked, _rows_of(clusters, dims), over_columns=True)
+    factors = cholesky.factorise(
+        own,
+        stacked,
+        inside if clusters.dtype == bool else _rows_of(clusters, dims),
+        over_columns=True,
+    )
 
     def remove(rows: Rows, unexplained: Array) -> Rows:
         z = cholesky.solve(factors, unexplained)

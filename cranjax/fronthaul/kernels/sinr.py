@@ -5,13 +5,13 @@ Interference is always a sum of off-diagonal terms: as total minus signal it wou
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Inexact, Int
+from jaxtyping import Array, Float, Inexact
 
+from cranjax.fronthaul.clusters import Clusters
 from cranjax.fronthaul.kernels.beams import mmse_beams
 from cranjax.numerics.linalg import abs2, matmul
 
 Effective = Inexact[Array, "rrh dim user"]
-Clusters = Int[Array, "user member"]
 PerUser = Float[Array, " user"]
 
 

@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
-from cranjax.fronthaul.kernels.sinr import Clusters, Effective
+from cranjax.fronthaul.clusters import Clusters
+from cranjax.fronthaul.kernels.sinr import Effective
 from cranjax.fronthaul.link.link import Link, PerRow
 
 

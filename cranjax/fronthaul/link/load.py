@@ -17,11 +17,14 @@ class Load(NamedTuple):
     most_bits: int  # over one radio head's dimensions, at which it still carries that fraction
 
     @classmethod
-    def of(cls, scenario: Scenario, field: str, signalling_bits: float) -> "Load":
+    def of(
+        cls, scenario: Scenario, field: str, signalling_bits: float, dims: float | None = None
+    ) -> "Load":
+        """`dims` replaces K, for a method that forwards another number of samples."""
         assert scenario.bits is not None
         per_bit = scenario.sample_rate * (2 if field == "complex" else 1)
         extra = quantisers.named(scenario.quantiser, scenario.bits).extra_bits
-        samples = per_bit * scenario.dims * (scenario.bits + extra)
+        samples = per_bit * (dims or scenario.dims) * (scenario.bits + extra)
         signalling = signalling_bits * scenario.sample_rate / scenario.coherence_symbols
         capacity = math.inf if scenario.fronthaul_gbps is None else 1e9 * scenario.fronthaul_gbps
         spare = min(max(capacity - signalling - samples, 0) / per_bit, scenario.dims * MAX_BITS)

@@ -36,9 +36,9 @@ def score(
         w = w.astype(block.h.dtype) if as_given else orthonormal_rows(w.astype(block.h.dtype))
         f, floor = matmul(w, block.h), block.floor
         known = matmul(w, block.seen) if known is None else known.astype(f.dtype)
-        distortion = None
         if beams_from == "truth":
             known, floor = f, jnp.ones_like(floor)
+        known, distortion = link.shortlist.at_centre(known, block.gain), None
         if allocation != "equal":
             distortion = allocate(
                 jax.lax.stop_gradient(known), block.clusters, link, allocation, most_bits
@@ -49,7 +49,10 @@ def score(
             kept = jnp.maximum(abs(symbol.real), abs(symbol.imag)) < limit
             f = jnp.where(kept, f, 0)
             known = jnp.where(kept | (link.direction == "downlink"), known, 0)
-        beams = link.transceiver(known * jnp.sqrt(floor), block.clusters, distortion, floor)
-        return link.rates_of(beams, f * link.back_off(beams, w) if as_given else f)
+        rows = block.whitening and block.at_antennas(orthonormal_rows(w) if as_given else w)
+        beams = link.transceiver(known * jnp.sqrt(floor), block.clusters, distortion, floor, rows)
+        return link.rates_of(
+            beams, f * link.back_off(beams, block.at_antennas(w)) if as_given else f
+        )
 
     return jax.vmap(one)(w, reported, blocks)

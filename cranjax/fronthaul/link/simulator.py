@@ -48,7 +48,11 @@ def simulate(
     """
     scenario.refuse_idle()
     f, clusters = as_members(np.asarray(f) * np.float64(scenario.snr**0.5), clusters)
-    batch, link, symbols = f.shape[:-3], Link.of(scenario), -(-symbols // BLOCK) * BLOCK
+    batch, link, symbols = (
+        f.shape[:-3],
+        Link.of(scenario, f.shape[-1]),
+        -(-symbols // BLOCK) * BLOCK,
+    )
     clusters = np.broadcast_to(clusters, batch + clusters.shape[-2:])
     field = "complex" if np.iscomplexobj(f) else "real"
     most_bits, measured = scenario.bits and Load.of(scenario, field, 0).most_bits, []

@@ -3,6 +3,8 @@
 A radio head picks L orthonormal rows V and reports V H once. The first K are its own design, from
 which the centre starts. The centre returns a mixing A, so that W = A V, and it already knows
 F = A V H. Before that, it may send dR/dF, and a radio head then adds the K new rows of dR/dW.
+
+With a shortlist, L more columns stand for the unlisted users: a triangular root of their covariance.
 """
 
 import functools
@@ -17,6 +19,7 @@ from jaxtyping import Array, Float, Inexact, Int
 from cranjax.core.algorithm import Algorithm
 from cranjax.core.method import Central, Exchange, Local, Method, Reply, Step, bind, last_reports
 from cranjax.core.options import option
+from cranjax.fronthaul.link.shortlist import Shortlist
 from cranjax.fronthaul.methods.local import Design, heard_elsewhere, report
 from cranjax.fronthaul.methods.mixing import Mixing, Reported
 from cranjax.fronthaul.problem import Cran, Sizes
@@ -38,8 +41,10 @@ class CentralDesign(Algorithm[Cran]):
 
         Under quantised signalling, A V H is too coarse for beams, and F is reported last.
         """
-        sizes, exact = problem.sizes, problem.scenario.signalling_bits is None
-        shape = Shape(sizes, min(rows or sizes.rank, sizes.rank), self.packed)
+        shape, exact = (
+            Shape.of(problem, rows, self.packed),
+            problem.scenario.signalling_bits is None,
+        )
         growing = Exchange(bind(_send_gradient, first, optimise, shape=shape), _add_rows)
         answer = bind(_send_mixing, first, optimise, shape=shape)
         exchanges = (growing,) * rounds + (Exchange(answer, bind(_adopt, exact=exact)),)
@@ -52,23 +57,31 @@ class Shape(NamedTuple):
 
     sizes: Sizes
     rows: int
-    packed: bool = True
+    packed: bool
+    listed: int | None  # users
+
+    @classmethod
+    def of(cls, problem: Cran, rows: int | None, packed: bool = True) -> "Shape":
+        sizes = problem.sizes
+        return cls(sizes, min(rows or sizes.rank, sizes.rank), packed, problem.link.shortlist.size)
 
     @property
     def own_rows(self) -> int:
         """Those that are the radio head's design. From a whole channel, the centre works it out."""
-        return self.sizes.dims * (self.rows < self.sizes.rank)
+        return self.sizes.dims * (self.rows < self.sizes.rank or bool(self.listed))
 
     @property
     def sent(self) -> tuple[np.ndarray, ...]:
         """Where its entries lie in V H."""
         diagonal = self.own_rows if self.packed else self.rows
-        return np.triu_indices(self.rows, -diagonal, self.sizes.users)
+        users = np.triu(np.ones((self.rows, self.listed or self.sizes.users)), -diagonal)
+        return np.hstack([users, np.tri(self.rows, self.rows * bool(self.listed))]).nonzero()
 
     def entries(self, rounds: int = 0) -> int:
         """Of the whole protocol, for choosing sizes. The driver does the counting."""
         _, _, users, dims, _ = self.sizes
-        return len(self.sent[0]) + dims * self.rows + rounds * dims * (2 * users + dims)
+        columns = self.listed + self.rows + dims if self.listed else users
+        return len(self.sent[0]) + dims * self.rows + rounds * dims * (2 * columns + dims)
 
 
 class EdgeState(NamedTuple):
@@ -82,7 +95,7 @@ class CentreState(NamedTuple):
 
 
 def _report_rows(first: Callable, local: Local, *, shape: Shape) -> Step:
-    w, (order, scale) = first(local).design, _layout(local.gain[local.rrh])
+    w, (order, scale) = first(local).design, _layout(local.gain[local.rrh], shape)
     own, extra = w[: shape.own_rows], shape.rows - shape.own_rows
     rest = jnp.eye(len(local.h), dtype=w.dtype)[: None if extra else 0]
     if len(own) and extra:
@@ -92,14 +105,30 @@ def _report_rows(first: Callable, local: Local, *, shape: Shape) -> Step:
         complete = functools.partial(jnp.linalg.qr, mode="complete")
         rest = matmul(adjoint(lapack.call(complete, matmul(rest, local.h[:, order]))[0]), rest)
     basis = jnp.concatenate([own, rest[:extra]])
-    rows = matmul(basis, local.h[:, order]) / scale[None]
-    return Step(w, rows[shape.sent], EdgeState(w, basis))
+    rows = matmul(basis, jnp.concatenate([local.h[:, order], _unlisted(local, basis)], 1))
+    return Step(w, (rows / scale[None])[shape.sent], EdgeState(w, basis))
+
+
+def _unlisted(local: Local, basis: Array) -> Inexact[Array, "antenna column"]:
+    """Columns that `basis` sees with the unlisted users' covariance, and as a lower triangle."""
+    if not local.link.shortlist.size:
+        return local.h[:, :0]
+    others = local.link.shortlist.others(local.h, local.gain[local.rrh])
+    others = jnp.pad(others, ((0, 0), (0, max(len(basis) - others.shape[1], 0))))
+    return matmul(others, adjoint(orthonormal_rows(matmul(basis, others))))
+
+
+def _columns(local: Local, basis: Array) -> Inexact[Array, "antenna column"]:
+    """The channel as later messages cover it."""
+    wide = jnp.concatenate([local.h, _unlisted(local, basis)], 1)
+    return local.link.shortlist.gather(wide, local.gain[local.rrh])
 
 
 def _add_rows(local: Local, state: EdgeState, gradient: Array) -> Step:
-    new = orthonormal_rows(matmul(gradient, adjoint(local.h)), against=state.basis)
+    new = matmul(gradient, adjoint(_columns(local, state.basis)))
+    new = orthonormal_rows(new, against=state.basis)
     basis = jnp.concatenate([state.basis, new])
-    return Step(state.w, matmul(new, local.h), EdgeState(state.w, basis))
+    return Step(state.w, matmul(new, _columns(local, basis)), EdgeState(state.w, basis))
 
 
 def _adopt(local: Local, state: EdgeState, mixing: Array, *, exact: bool) -> Step:
@@ -112,6 +141,7 @@ def _send_gradient(
 ) -> Reply:
     reply = _send_mixing(first, optimise, central, *args, shape=shape)
     gradient = central.link.ascent(_mixed(central, reply.state, None), central.clusters)
+    gradient = jax.vmap(central.link.shortlist.gather)(gradient, central.gain)
     return Reply(gradient, reply.state, reply.gradients + 1)
 
 
@@ -135,27 +165,30 @@ def _send_mixing(
         reported = jax.vmap(functools.partial(_unpack, shape=shape))(reports, central.gain)
         start = jax.vmap(own_design)(reported, jnp.arange(len(reports)))
     else:
-        reported = jnp.concatenate([state.reported, reports], 1)
+        new = jax.vmap(central.link.shortlist.spread)(reports, central.gain)
+        old = jnp.pad(state.reported, ((0, 0), (0, 0), (0, new.shape[2] - state.reported.shape[2])))
+        reported = jnp.concatenate([old, new], 1)
         start = jnp.pad(state.mixing, ((0, 0), (0, 0), (0, reports.shape[1])))
     mixing, gradients = optimise(start, reported, central, state is not None)
     return Reply(mixing, CentreState(reported, mixing), gradients)
 
 
-def _mixed(central: Central, state: CentreState, reports: None) -> Inexact[Array, "rrh dim user"]:
+def _mixed(central: Central, state: CentreState, reports: None) -> Inexact[Array, "rrh dim wide"]:
     return matmul(state.mixing, state.reported)
 
 
-def _layout(gain: Float[Array, " user"]) -> tuple[Int[Array, " user"], Float[Array, " user"]]:
+def _layout(gain: Float[Array, " user"], shape: Shape) -> tuple[Int[Array, " listed"], Array]:
     """The order of a report's columns, and what each is divided by.
 
     Both sides know these, so they cost nothing. They leave the strongest users the fewest entries,
     and all entries of like size, which is what quantised signalling needs.
     """
-    order = jnp.argsort(-gain)
-    return order, jnp.sqrt(1 + gain[order])
+    order = Shortlist(shape.listed).users(gain)
+    unlisted = jnp.full(shape.rows * bool(shape.listed), gain.at[order].set(0).sum())
+    return order, jnp.sqrt(1 + jnp.concatenate([gain[order], unlisted]))
 
 
-def _unpack(report: Array, gain: Float[Array, " user"], shape: Shape) -> Inexact[Array, "row user"]:
-    order, scale = _layout(gain)
-    rows = jnp.zeros((shape.rows, len(gain)), report.dtype).at[shape.sent].set(report)
-    return (rows * scale[None])[:, jnp.argsort(order)]
+def _unpack(report: Array, gain: Float[Array, " user"], shape: Shape) -> Inexact[Array, "row wide"]:
+    scale = _layout(gain, shape)[1]
+    rows = jnp.zeros((shape.rows, len(scale)), report.dtype).at[shape.sent].set(report)
+    return Shortlist(shape.listed or len(gain)).spread(rows * scale[None], gain)

@@ -18,7 +18,7 @@ from cranjax.fronthaul.methods.mixing import Mixing, Reported
 from cranjax.fronthaul.problem import Cran
 from cranjax.numerics import lapack
 from cranjax.numerics.eigen import leading_rows
-from cranjax.numerics.linalg import matmul
+from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows
 
 
 class ConditionalKlt(CentralDesign):
@@ -32,7 +32,14 @@ class ConditionalKlt(CentralDesign):
 def _ascend(
     sweeps: Array, mixing: Mixing, reported: Reported, central: Central, refining: bool
 ) -> tuple[Mixing, int]:
-    rrhs, dims, _ = mixing.shape
+    (rrhs, dims, _), users = mixing.shape, len(central.clusters)
+    if reported.shape[-1] > users:  # the unlisted users are noise, which is whitened first
+        white = adjoint(
+            lapack.regularised_qr(adjoint(reported[..., users:]))[:, -mixing.shape[2] :]
+        )
+        listed = matmul(white, reported[..., :users])
+        mixing = _ascend(sweeps, leading_rows(listed, dims), listed, central, refining)[0]
+        return orthonormal_rows(matmul(mixing, white)), 0
 
     def update(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         (mixing, f), rrh = state, turn % rrhs

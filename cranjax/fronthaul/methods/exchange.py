@@ -5,12 +5,13 @@ sending H. T rounds cost (2T + 1) KN entries. The methods differ only in the ste
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 from jaxtyping import Array, Inexact
 
 from cranjax.core.algorithm import Algorithm, Config
-from cranjax.core.method import Central, Exchange, Method, Reply
+from cranjax.core.method import Central, Exchange, Local, Method, Reply, Step, bind
 from cranjax.core.options import option
 from cranjax.fronthaul.methods.local import Design
 from cranjax.fronthaul.problem import Cran
@@ -22,17 +23,27 @@ class GradientExchange(Algorithm[Cran]):
     rounds: int = option(4, "gd, adam, rmsprop, meta-gru: rounds of gradients", low=0, high=1000)
 
     def grid(self, problem: Cran, budget: int) -> dict[str, Config]:
-        most = min((budget // (problem.sizes.dims * problem.sizes.users) - 1) // 2, 32)
+        most = min((budget // problem.report_entries - 1) // 2, 32)
         return {f" T={t}": {"rounds": t} for t in sorted({1, 2, 3, 4, 8, most}) if t > 0}
 
 
 def gradient_exchange(start: Callable, react: Callable, rounds: int) -> Method:
-    return Method(start, (Exchange(_send_gradient, react, rounds),))
+    """`react(local, state, dR/dF)` keeps its design in `state.w`."""
+    return Method(start, (Exchange(_send_gradient, bind(_receive, react), rounds),))
 
 
 def _send_gradient(central: Central, state: None, f: Array) -> Reply:
+    link, gain = central.link, central.gain
     # Training takes the gradient as data, and so needs no second derivatives.
-    return Reply(central.link.ascent(jax.lax.stop_gradient(f), central.clusters), gradients=1)
+    gradient = link.ascent(
+        link.shortlist.at_centre(jax.lax.stop_gradient(f), gain), central.clusters
+    )
+    return Reply(jax.vmap(link.shortlist.gather)(gradient, gain), gradients=1)
+
+
+def _receive(react: Callable, local: Local, state: Any, reply: Array) -> Step:
+    f = jax.lax.stop_gradient(matmul(state.w, local.h))
+    return react(local, state, local.link.shortlist.fill(reply, f, local.gain[local.rrh]))
 
 
 def turning(w: Design, gradient: Inexact[Array, "dim user"], h: Array) -> Design:

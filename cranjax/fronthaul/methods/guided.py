@@ -34,9 +34,8 @@ from cranjax.fronthaul.networks.refit import GuidedNetworks
 from cranjax.numerics.linalg import matmul
 
 PERIOD = 24  # slots that a design serves
-EXTRA_SIGNALLING = (
-    24 / 76
-)  # for the sketches, over the reports of F: 100 entries on the paper's network
+# For the sketches, over the reports of F: 100 entries in all on the paper's network.
+EXTRA_SIGNALLING = 24 / 76
 TRAINING_STEPS = 20  # of the central optimiser
 
 
@@ -59,9 +58,9 @@ class Guided(LocalDnn, Sketch):
 
     def resolved(self, problem: Any) -> Self:
         sizes = problem.sizes
-        budget = EXTRA_SIGNALLING * sizes.dims * sizes.users * min(problem.scenario.slots, PERIOD)
+        budget = EXTRA_SIGNALLING * problem.report_entries * min(problem.scenario.slots, PERIOD)
         fitting = (
-            n for n in range(sizes.dims, sizes.rank + 1) if Shape(sizes, n).entries() <= budget
+            n for n in range(sizes.dims, sizes.rank + 1) if Shape.of(problem, n).entries() <= budget
         )
         return Sketch.resolved(self.filled(sketch_rows=max(fitting, default=sizes.dims)), problem)
 

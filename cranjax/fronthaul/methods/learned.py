@@ -205,8 +205,13 @@ def _stage(name: str, settings: Any, steps: int, rounds: int, trainable: Any) ->
 def summed_loss(method: Method, drops: Drops) -> Array:
     """A loss whose gradient is that of minus the mean utility, summed over the rounds."""
     scenario, link = drops.problem.scenario, drops.problem.link
-    exact = scenario.pilot_snr_db is None and scenario.signalling_bits is None and not scenario.grid
-    if not exact or drops.problem.allocates or (link.quantiser and link.quantiser.overload):
+    inexact = scenario.is_estimated or scenario.signalling_bits or scenario.reported_users
+    if (
+        inexact
+        or scenario.grid
+        or drops.problem.allocates
+        or (link.quantiser and link.quantiser.overload)
+    ):
         return -drops.value(method, every_round=True)
     # Each reply is already that round's gradient in F, so only the last round is scored.
     (blocks,) = drops.slots

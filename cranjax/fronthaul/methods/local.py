@@ -73,7 +73,7 @@ def local_method(design: Callable[[Local], Design]) -> Method:
 def report(w: Design, local: Local, state: PyTree = None) -> Step:
     """Adopts the rows of `w`, made orthonormal, and reports the channel through them."""
     w = orthonormal_rows(w)
-    return Step(w, matmul(w, local.h), state)
+    return Step(w, local.link.shortlist.shorten(matmul(w, local.h), local.gain[local.rrh]), state)
 
 
 def _design_and_report(design: Callable[[Local], Design], local: Local) -> Step:

@@ -138,7 +138,7 @@ def with_any_link(drops: Drops, key: PRNGKeyArray, objectives: bool) -> Drops:
 def _change(snr: float, strong: bool) -> Callable[[np.random.Generator, Channels], Channels]:
     def change(rng: np.random.Generator, channels: Channels) -> Channels:
         """Each drop gets its own path-loss exponent, shadowing, SNR and share of active users."""
-        h, gain = channels
+        h, gain, *_ = channels
 
         def sometimes(low: float, high: float, otherwise: float) -> np.ndarray:
             shape = (len(gain), 1, 1)

@@ -8,6 +8,8 @@ from cranjax.core.algorithm import Algorithm, Config
 from cranjax.core.driver import Ledger
 from cranjax.core.method import Local, Method, Step
 from cranjax.core.problem import Drops, Outcome
+from cranjax.fronthaul.blocks import Blocks
+from cranjax.fronthaul.clusters import user_centric_clusters
 from cranjax.fronthaul.problem import Cran
 
 
@@ -35,14 +37,20 @@ class SingleCell(Uncompressed):
     def requires(self, problem: Cran) -> Config:
         return super().requires(problem) | {
             "cluster_size": 1,
+            "reported_users": None,
             "bits": None,
             "signalling_bits": None,
         }
 
     def run(self, drops: Drops, **options: Any) -> Outcome:
-        alone = drops.map(lambda blocks: blocks._replace(clusters=blocks.clusters[..., :1]))
+        alone = drops.map(_served_alone)
         return super().run(alone, **options)._replace(ledgers=[Ledger()])
 
 
 def _forward_all(local: Local) -> Step:
-    return Step(jnp.eye(len(local.h), dtype=local.h.dtype), local.h)
+    report = local.link.shortlist.shorten(local.h, local.gain[local.rrh])
+    return Step(jnp.eye(len(local.h), dtype=local.h.dtype), report)
+
+
+def _served_alone(blocks: Blocks) -> Blocks:
+    return blocks._replace(clusters=user_centric_clusters(blocks.gain * blocks.floor[..., 0], 1))

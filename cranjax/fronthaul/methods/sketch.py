@@ -27,6 +27,10 @@ class Global(CentralDesign, FromLocalDnn):
         high=100_000,
     )
 
+    def requires(self, problem: Cran) -> Config:
+        """The whole channel has every user in it."""
+        return {"reported_users": None} if problem.scenario.reported_users else {}
+
     def resolved(self, problem: Cran) -> Self:
         return self.filled(central_steps=self.steps)
 
@@ -45,6 +49,9 @@ class Sketch(Global):
         None, "rows L in the first report (4 K; subspace: 4.5 K)", low=1, high=MAX_ANTENNAS
     )
 
+    def requires(self, problem: Cran) -> Config:
+        return {}
+
     def resolved(self, problem: Cran) -> Self:
         _, antennas, _, dims, _ = problem.sizes
         rows = self.sketch_rows or min(math.ceil(self.rows_per_dim[0] * dims), problem.sizes.rank)
@@ -60,7 +67,7 @@ class Sketch(Global):
     def grid(self, problem: Cran, budget: int, rounds: int = 0) -> dict[str, Config]:
         dims = problem.sizes.dims
         allowed = range(dims + 1, problem.sizes.rank - rounds * dims)
-        fitting = [n for n in allowed if Shape(problem.sizes, n).entries(rounds) <= budget]
+        fitting = [n for n in allowed if Shape.of(problem, n).entries(rounds) <= budget]
         sizes = {math.ceil(ratio * dims) for ratio in self.rows_per_dim} | set(fitting[-1:])
         return {f" L={n}": {"sketch_rows": n} for n in allowed if n in sizes}
 

@@ -66,7 +66,8 @@ def of_gains(
 
 def of_setting(local: Local, dims: int, network_gains: Array) -> Float[Array, " feature"]:
     """The sizes, the load on the antennas, the clusters and the whole network, and the link."""
-    antennas, size, link = len(local.h), local.clusters.shape[1], local.link
+    antennas, link = len(local.h), local.link
+    size = membership(local.clusters, len(local.gain)).sum(1).mean(dtype=local.gain.dtype)
     heard, power = 1 + presence(local).sum(), antennas * local.gain[local.rrh].sum()
     users, active = ((local.gain > 0).any(axis).sum(dtype=heard.dtype) for axis in (0, 1))
     loads = jnp.stack([antennas / 16, heard / antennas, heard / (1 + active * dims)])
