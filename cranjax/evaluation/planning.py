@@ -39,11 +39,11 @@ def plan(
     max_round_trips: int | None = None,
     **settings: Any,
 ) -> Results:
-    """For each capacity per radio head, the best method, K, bits and schedule.
+    """For each capacity per radio head, the best method, K, shortlist, bits and schedule.
 
     It searches on validation drops, and scores each winner, its rivals and no compression on the
     test drops. `about["plans"]` has each capacity's figures, and the `flags` that repeat them.
-    `methods` replaces those that it tries, and `dims` fixes K.
+    `methods` replaces those that it tries, and `dims` and `reported_users` are not searched if given.
     """
     *_, results = Planner(scenario, fronthaul_gbps, methods, channels, max_round_trips, settings)
     return results
@@ -96,8 +96,8 @@ class Planner:
         tried = [each for entry in self.request.entries for each in self._plans(entry) or [entry]]
         tried = tried or [each for own in named.values() for each in own]
         rival_entries = {name: named[name] for name in self.rivals}
-        dims = self.problem.scenario.parse(self.settings).get("dims")
-        search = self.problem.search(self._ready, self._drops(), dims)
+        fixed = self.problem.scenario.parse(self.settings)
+        search = self.problem.search(self._ready, self._drops(), fixed)
         results = self._uncompressed.run(keep_designs=False)
         results.about, before = results.about | self.about | {"plans": plans}, None
         for done, gbps in enumerate(capacities):

@@ -12,6 +12,8 @@ METHODS = {
     "rvq-wmmse": "references:RvqWmmse",
     "best-user": "references:BestUser",
     "zero-forcing": "zero_forcing:ZeroForcing",
+    "type1": "nr:Type1",
+    "type2": "nr:Type2",
     "gcn-wmmse": "gcn:GcnWmmse",
     "data-driven": "data_driven:DataDriven",
     "adu-vib": "adu:AduVib",
@@ -36,8 +38,9 @@ SYSTEM = System(
     layouts={},
     folder=Path(__file__).with_name("methods"),
     methods=METHODS,
-    costs=("overhead_bits", "served"),
+    costs=("overhead_bits", "served", "cos2"),
     yardsticks=(),
-    caption="Bits are per user, and a user is served if its rate is over 0.01.",
+    caption="Bits are per user. A user is served if its rate is over 0.01, and cos2 is the mean "
+    "squared cosine between its channel and the direction that its station reads.",
     problem=_problem,
 )

@@ -15,8 +15,9 @@ from cranjax.errors import InputError
 from cranjax.feedback.channels import sample
 from cranjax.feedback.rates import FLOAT32_ENERGY, user_rates, utility
 from cranjax.feedback.scenario import Propagation, Scenario
-from cranjax.feedback.scheme import User
+from cranjax.feedback.scheme import User, strongest_mode
 from cranjax.feedback.wmmse import within_budget
+from cranjax.numerics.linalg import abs2, inverse_root, matmul, normalise
 
 
 class Sizes(NamedTuple):
@@ -59,14 +60,16 @@ class Cells(Problem[Scenario]):
     def outcome(
         self, trace: driver.Trace, blocks: User, every_round: bool, record: Record
     ) -> Outcome:
-        shape, (_, *wanted) = list(getattr(trace.output, "shape", ())[2:]), self.design_shape
+        v, read = trace.output
+        shape, (_, *wanted) = list(getattr(v, "shape", ())[2:]), self.design_shape
         if len(shape) != 3 or shape[:2] != wanted[:2] or shape[2] > wanted[2]:
             raise InputError(
                 f"its precoders have shape {shape}, but must be [user, tx, rx] = {wanted}"
             )
-        v, rates = _score(trace.output, blocks.links)
+        v, rates = _score(v, blocks.links)
         record("", v)
-        return Outcome([rates], trace.ledgers)
+        figures = None if read is None else {"cos2": _cos2(read, blocks)}
+        return Outcome([rates], trace.ledgers, figures=figures)
 
     def score(self, designs: dict, drops: Drops, ledger: driver.Ledger, record: Record) -> Rates:
         design = mesh.shard(designs[""])
@@ -102,6 +105,15 @@ def _in_a_row(users: User) -> tuple[User, Central]:
     return jax.tree.map(lambda x: jax.lax.collapse(x, 1, 3), users), Central(
         key=users.seed[:, 0, 0]
     )
+
+
+@jax.jit
+def _cos2(read: Array, users: User) -> Array:
+    """The share of the best beam's gain that a matched one gets, over each drop's heard users."""
+    h, heard = (jax.lax.collapse(x, 1, 3) for x in (users.channel(), users.hears_station()))
+    through = matmul(h, normalise(strongest_mode(read.astype(h.dtype))).conj()[..., None])
+    cos2 = abs2(through).sum((-2, -1)) * inverse_root(abs2(strongest_mode(h)).sum(-1)) ** 2
+    return cos2.sum(1) / jnp.maximum(heard.sum(1), 1)
 
 
 @jax.jit

@@ -27,40 +27,57 @@ class User(NamedTuple):
     def hears_station(self) -> Bool[Array, "*batch"]:
         return (self.links.any((-2, -1)) & self.serving).any(-1)
 
-    def channel(self, antennas: int | None = None) -> Complex[Array, "*batch rx tx"]:
+    def channel(self, antennas: Any = None) -> Complex[Array, "*batch rx tx"]:
         """The link from its own station, whitened by the noise and interference that it expects.
 
         It expects every other station to spread its power over its first `antennas`, or all.
         """
         own = self.serving[..., None, None]
-        others = jnp.where(own, 0, self.links)[..., :antennas]
+        others = _leading(jnp.where(own, 0, self.links), antennas)
         streams = rearrange(others, "... station rx tx -> ... rx (station tx)")
-        white = whitener(streams / others.shape[-1] ** 0.5)
+        white = whitener(streams / (self.links.shape[-1] if antennas is None else antennas) ** 0.5)
         return matmul(white, jnp.where(own, self.links, 0).sum(-3))
 
-    def strongest_mode(self, antennas: int | None = None) -> Complex[Array, "*batch tx"]:
+    def strongest_mode(self, antennas: Any = None) -> Complex[Array, "*batch tx"]:
         """That link through the receive beam that suits a single stream best."""
-        channel = self.channel(antennas)
-        if channel.shape[-2] > 1:
-            channel = matmul(leading_rows(channel[..., :antennas], 1), channel)
-        return channel[..., 0, :]
+        return strongest_mode(self.channel(antennas), antennas)
+
+
+def strongest_mode(
+    channel: Complex[Array, "*batch rx tx"], antennas: Any = None
+) -> Complex[Array, "*batch tx"]:
+    if channel.shape[-2] > 1:
+        channel = matmul(leading_rows(_leading(channel, antennas), 1), channel)
+    return channel[..., 0, :]
+
+
+def _leading(x: Array, antennas: Any) -> Array:
+    place = jax.lax.broadcasted_iota(jnp.int32, x.shape, x.ndim - 1)
+    return x if antennas is None else jnp.where(place < antennas, x, 0)
+
+
+class Precoded(NamedTuple):
+    v: Any
+    read: Complex[Array, "*batch user n tx"] | None = None  # what the station took each channel for
 
 
 class Scheme(NamedTuple):
     """Two pure functions, for one user and for one station.
 
     `report` gives an array of B booleans. `precode` gets its own cell's reports along a first axis,
-    and gives precoders of total power at most 1, with up to Nr streams for each user.
+    and gives precoders of total power at most 1, with up to Nr streams for each user. `read`, if it
+    is given, turns one report into the channel [tx] or [rx, tx] that it stands for, at any scale.
     """
 
     report: Callable[[User], PyTree]
     precode: Callable[[PyTree], Complex[Array, "user tx stream"]]
+    read: Callable[[PyTree], Array] | None = None
 
     def method(self, cells: int) -> Method:
         """The scheme as a protocol for the driver, whose edges are all cells' users in turn."""
         return Method(
             start=bind(_report, bind(self.report)),
-            finish=bind(_precode, bind(self.precode), cells=cells),
+            finish=bind(_precode, bind(self.precode), self.read and bind(self.read), cells=cells),
         )
 
 
@@ -68,8 +85,12 @@ def _report(report: Callable, local: Local) -> Step:
     return Step(design=None, report=report(local.h))
 
 
-def _precode(precode: Callable, central: Any, state: Any, reports: PyTree, *, cells: int) -> Array:
-    return jax.vmap(precode)(jax.tree.map(lambda x: x.reshape(cells, -1, *x.shape[1:]), reports))
+def _precode(
+    precode: Callable, read: Any, central: Any, state: Any, reports: PyTree, *, cells: int
+) -> Precoded:
+    by_cell = jax.tree.map(lambda x: x.reshape(cells, -1, *x.shape[1:]), reports)
+    channels = read and jax.vmap(lambda report: jnp.atleast_2d(read(report)))(reports)
+    return Precoded(jax.vmap(precode)(by_cell), channels)
 
 
 def unless_blocked(bits: Bool[Array, "*batch bit"], user: User) -> Bool[Array, "*batch bit"]:

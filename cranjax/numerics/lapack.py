@@ -1,20 +1,24 @@
 """Every factorisation that cranjax makes. On a CPU, each takes one matrix at a time.
 
 In jaxlib 0.10.1, a batched LAPACK call waits for the thread pool that it runs in, so as many
-independent calls as there are cores stop a program for good. A single matrix runs inline, and
-jaxlib 0.11.2 makes this same loop themselves. JAX cannot differentiate the loop in
-reverse, so the derivatives are given here, as products.
+independent calls as there are cores stop a program for good. A single matrix runs inline. JAX
+cannot differentiate the loop in reverse, so the derivatives are given here, as products.
 """
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import threadpoolctl
 from jaxtyping import Array, Float, Inexact, PyTree
 
 from cranjax.numerics.linalg import TINY, adjoint, matmul
+
+LANES = min(os.cpu_count() or 1, 4)  # loops that share a batch, which XLA runs side by side
+LANE_ENTRIES = 2**14  # fewer than these are not worth a thread
 
 Square = Inexact[Array, "*batch n n"]
 
@@ -30,13 +34,35 @@ def single_threaded_blas() -> Iterator[None]:
 
 def call(function: Callable, *arrays: Array, batch_axes: int | None = None) -> PyTree:
     """A LAPACK `function` of arrays whose first is [*batch, i, j]. It has no derivative."""
-    arrays = jax.lax.stop_gradient(arrays)
-    if jax.__version_info__ >= (0, 11, 2):
-        return function(*arrays)
-    looped = jax.custom_batching.sequential_vmap(lambda *arrays: function(*arrays))
+    arrays, looped = jax.lax.stop_gradient(arrays), _one_at_a_time(function, 0)
     for _ in range(arrays[0].ndim - 2 if batch_axes is None else batch_axes):
         looped = jax.vmap(looped)
     return jax.lax.platform_dependent(*arrays, cpu=looped, default=function)
+
+
+def _one_at_a_time(function: Callable, axes: int) -> Callable:
+    """`function` over so many leading axes. Each `vmap` adds one, and all make a single loop."""
+
+    @jax.custom_batching.custom_vmap
+    def looped(*arrays: Array) -> PyTree:
+        if not axes:
+            return function(*arrays)
+        batch, flat = arrays[0].shape[:axes], [jax.lax.collapse(a, 0, axes) for a in arrays]
+        lanes = int(np.clip(flat[0].size // LANE_ENTRIES, 1, min(LANES, len(flat[0]))))
+        parts = zip(*(jnp.array_split(array, lanes) for array in flat), strict=True)
+        done = [jax.lax.map(lambda arrays: function(*arrays), part) for part in parts]
+        return jax.tree.map(lambda *x: jnp.concatenate(x).reshape(*batch, *x[0].shape[1:]), *done)
+
+    @looped.def_vmap
+    def _(size: int, batched: list[bool], *arrays: Array) -> tuple[PyTree, PyTree]:
+        whole = (
+            array if has_axis else jnp.broadcast_to(array, (size, *array.shape))
+            for array, has_axis in zip(arrays, batched, strict=True)
+        )
+        result = _one_at_a_time(function, axes + 1)(*whole)
+        return result, jax.tree.map(lambda _: True, result)
+
+    return looped
 
 
 @jax.custom_jvp

@@ -47,6 +47,7 @@ COLUMNS = {
         Column("difference_ci95", "± 95%", "Its 95% interval (bit/s/Hz)", ".3f"),
         Column("rate_p5", "5th pct", "5th percentile (bit/s/Hz)", ".2f"),
         Column("served", "served %", "Users served (%)", ".0f", 100),
+        Column("cos2", "cos2", "Squared cosine similarity", ".3f"),
         Column("net_rate", "net rate", "Net rate (bit/s/Hz)", ".3f"),
         Column("overhead_entries", "entries", "Signalling (entries)", ".0f"),
         Column("overhead_bits", "bits", "Signalling (bits)", ".0f"),

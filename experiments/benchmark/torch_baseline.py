@@ -1,25 +1,43 @@
 """The same work in batched PyTorch, written as an experienced user would: the yardstick."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
 
 def rates(f: Tensor, clusters: Tensor, link: str, snr: float, gap: float) -> Tensor:
     """Gathers each cluster's rows, and makes one batched solve."""
-    draws, users = len(f), f.shape[-1]
+    draws = len(f)
     rows = (f * snr**0.5)[torch.arange(draws)[:, None, None], clusters].flatten(2, 3)
     own = rows.diagonal(dim1=1, dim2=3).mT
     beams = torch.linalg.solve(rows @ rows.mH + torch.eye(rows.shape[2]), own[..., None])
     beams = beams / torch.linalg.vector_norm(beams, dim=2, keepdim=True)
-    gains = (beams.mH @ rows)[:, :, 0]
-    received = (gains * gains.conj()).real
+    return _from_gains((beams.mH @ rows)[:, :, 0], link, gap)
+
+
+def rates_over_users(f: Tensor, clusters: Tensor, link: str, snr: float, gap: float) -> Tensor:
+    """Solves with each cluster's F^H F + I. `clusters` may be a mask [draw, user, rrh]."""
+    (draws, rrhs, dims, users), f = f.shape, f * snr**0.5
+    if clusters.dtype != torch.bool:
+        clusters = nn.functional.one_hot(clusters, rrhs).any(2)
+    member, identity, rows = clusters.to(f.dtype), torch.eye(users), f.flatten(1, 2)
+    grams = (member @ (f.mH @ f).flatten(2)).view(draws, users, users, users) + identity
+    z = torch.linalg.solve(grams, identity.to(f.dtype).expand(draws, -1, -1))
+    beams = (z @ rows.mT) * member.repeat_interleave(dims, 2)
+    beams = beams / torch.linalg.vector_norm(beams, dim=2, keepdim=True)
+    return _from_gains(beams.conj() @ rows, link, gap)
+
+
+def _from_gains(gains: Tensor, link: str, gap: float) -> Tensor:
+    users, received = gains.shape[-1], (gains * gains.conj()).real
     interference = (received * (1 - torch.eye(users))).sum(2 if link == "uplink" else 1)
     return torch.log2(1 + received.diagonal(dim1=1, dim2=2) / (interference + 1) / gap)
 
 
-def rate_and_gradient(f: Tensor, *args: object) -> tuple[Tensor, Tensor]:
+def rate_and_gradient(f: Tensor, *args: object, form: Callable = rates) -> tuple[Tensor, Tensor]:
     f = f.detach().requires_grad_()
-    total = rates(f, *args).sum()
+    total = form(f, *args).sum()
     return total.detach(), torch.autograd.grad(total, f)[0]
 
 

@@ -9,21 +9,22 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 
-def _place_values(widths: Sequence[int]) -> np.ndarray:
-    """A [field, bit] table of what each bit of a message is worth in each field."""
+def _places(widths: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Each bit's field, and its exponent there."""
     field = np.repeat(np.arange(len(widths)), widths)
-    exponent = np.cumsum(widths)[field] - 1 - np.arange(len(field))
-    return np.where(field == np.arange(len(widths))[:, None], 2**exponent, 0).astype(np.int32)
+    return field, np.int32(np.cumsum(widths)[field] - 1 - np.arange(len(field)))
 
 
 def pack(values: Int[Array, " field"], widths: Sequence[int]) -> Bool[Array, " bit"]:
     """Writes each value in its width of bits, the most significant first."""
-    return jnp.any(values[:, None] & _place_values(widths), axis=0)
+    field, exponent = _places(widths)
+    return (values[field] >> exponent) % 2 == 1
 
 
 def unpack(bits: Bool[Array, " bit"], widths: Sequence[int]) -> Int[Array, " field"]:
     """The values that `pack` wrote."""
-    return jnp.where(bits[None], _place_values(widths), 0).sum(-1)
+    field, exponent = _places(widths)
+    return jnp.zeros(len(widths), jnp.int32).at[field].add(bits.astype(jnp.int32) << exponent)
 
 
 def decibels(power: Float[Array, "*batch"]) -> Float[Array, "*batch"]:

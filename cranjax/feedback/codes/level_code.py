@@ -60,6 +60,9 @@ class LevelCode:
         level_db = jnp.asarray(self.levels.levels_db)[level]
         return Report(level_db, antennas, direction * self._twist(level).conj())
 
+    def direction(self, bits: Bool[Array, " bit"]) -> Complex[Array, " tx"]:
+        return self.read(bits).direction
+
     def _message(self, channel: Complex[Array, " tx"], level: Int[Array, ""]) -> Array:
         antennas = self.antennas[0] if self.race else jnp.array(self.antennas)[level]
         direction = self.directions.encode(channel * self._twist(level), antennas)

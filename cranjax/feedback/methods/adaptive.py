@@ -1,116 +1,103 @@
-"""`adaptive`: a level code at the users, and a small network that steers a regularised inverse.
+"""`adaptive`: the mixture code at the users, and the learned station. One model serves any B."""
 
-The station sorts its users by level and keeps the strongest few, so it serves any number of users,
-in any order, with the same weights. From their levels and the angles between them, the network
-chooses each one's power, how deep a null it gets, and how much power to leave unused: a station
-whose users are limited by their own feedback errors helps its neighbours by keeping quiet.
-"""
-
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from flax import nnx
-from jaxtyping import Array, Bool, Complex, Float
+from jaxtyping import Array, Bool, Complex
 
-from cranjax.core.algorithm import Config
-from cranjax.core.mlp import MLP
-from cranjax.feedback.codes.bits import LevelScale
-from cranjax.feedback.codes.level_code import LevelCode, Report
-from cranjax.feedback.codes.tree_code import TreeCode, typical_error
+from cranjax.core.algorithm import PRETRAINED, Batches, Config, Stage
+from cranjax.core.method import Method, bind
+from cranjax.core.options import option
+from cranjax.core.problem import Drops
+from cranjax.core.settings import TrainingSettings
+from cranjax.errors import InputError
+from cranjax.feedback.codes.mixture_code import MixtureCode
+from cranjax.feedback.codes.mixture_plan import Policy
 from cranjax.feedback.methods.learned import LearnedScheme
+from cranjax.feedback.methods.steering import Steering
 from cranjax.feedback.problem import Cells
-from cranjax.feedback.scheme import User, is_heard
-from cranjax.feedback.wmmse import ridge_inverse
-from cranjax.numerics.linalg import abs2, gram, matmul, normalise
+from cranjax.feedback.scheme import Scheme
+from cranjax.feedback.station import Setting, Station
 
-LONGEST_SHORTLIST = 8
-_WIDTHS = (96, 96)
-_OUTPUT_GAIN = 4.0  # users are dropped by logits tens apart, which Adam reaches sooner this way
+WIDTH = 32
 
 
-def plan_code(bits: int, tx: int, users: int, median_db: float, fair: bool) -> LevelCode:
-    """The format that suits B bits, Nt antennas, and this many users of this median SINR.
-
-    Its constants were tuned on the nine-cell network, with 16 antennas.
-    """
-    if not fair and 6 <= bits <= min(14, tx):
-        levels = LevelScale(5, median_db + 6, 6)
-        return LevelCode(levels, TreeCode(bits - 5, tx), (tx,) * 32, race=True)
-    levels = LevelScale(min(3 if bits < 40 else 4, bits // 2), median_db + (0 if fair else 4), 7.5)
-    directions = TreeCode(bits - levels.bits, tx)
-    # Each bit per antenna deepens a null by 3 dB.
-    null_db = np.maximum(19 + 0.55 * (levels.levels_db - 25), 1)
-    antennas = np.clip(np.round(1 + 3 * directions.bits / null_db), min(3, tx), tx)
-    # Array gain is worth giving up only for a choice of strong users, and antennas to share.
-    if fair or bits < 20 or (users <= 2 and bits < 32):
-        antennas[:] = tx
-    return LevelCode(levels, directions, tuple(map(int, antennas)))
-
-
-def _factor(output: Array) -> Array:
-    """A network's output as a factor near 1, and never more than e^4 from it."""
-    return jnp.exp(4 * jnp.tanh(output / 8))
-
-
-class Steering(nnx.Module):
-    def __init__(
-        self, bits: int, tx: int, shortlist: int, median_db: float, fair: bool, *, rngs: nnx.Rngs
-    ) -> None:
-        self.code = plan_code(bits, tx, shortlist, median_db, fair)
-        self.shortlist = shortlist
-        inputs = 2 * shortlist + shortlist * (shortlist - 1) // 2
-        widths = (inputs, *_WIDTHS, 2 * shortlist + 2)
-        self.steering = MLP(widths, jax.nn.silu, output_scale=0.1, rngs=rngs)
-
-    def report(self, user: User) -> Bool[Array, " bit"]:
-        return self.code.write(user)
-
-    def precode(self, bits: Bool[Array, "user bit"]) -> Complex[Array, "user tx 1"]:
-        users = len(bits)
-        bits = jnp.pad(bits, ((0, max(self.shortlist - users, 0)), (0, 0)))
-        reports, heard = jax.vmap(self.code.read)(bits), is_heard(bits)
-        chosen = jnp.argsort(jnp.where(heard, -reports.level_db, jnp.inf))[: self.shortlist]
-        beams = self._beams(jax.tree.map(lambda x: x[chosen], reports), heard[chosen])
-        v = jnp.zeros((len(bits), beams.shape[-1]), beams.dtype).at[chosen].set(beams)
-        return v[:users, :, None]
-
-    def _beams(self, reports: Report, heard: Bool[Array, " user"]) -> Complex[Array, "user tx"]:
-        level_db, antennas, direction = reports
-        direction = jnp.where(heard[:, None], direction, 0)
-        overlap = abs2(gram(direction))[np.triu_indices(len(heard), 1)]
-        levels = (level_db - self.code.levels.centre_db) / 8
-        features = jnp.concatenate([levels, jnp.log2(antennas) - 3, 2 * jnp.log(1.02 - overlap)])
-        outputs = _OUTPUT_GAIN * self.steering(features)
-        priority, depth, (doubt, loudness) = jnp.split(outputs, [len(heard), 2 * len(heard)])
-
-        share = jax.nn.softmax(jnp.where(heard, priority, -1e4))
-        gain = 10 ** (level_db / 10) * antennas / direction.shape[-1]
-        weight = gain * share * _factor(depth) + 1e-6
-        unknown = matmul(weight[None], self._uncertainty(antennas)) * _factor(doubt)
-        # Each beam minimises noise plus the weighted leakage that it expects to cause.
-        white = jax.lax.rsqrt(1 + unknown)
-        beams = normalise(ridge_inverse(jnp.sqrt(weight)[:, None] * direction * white).T * white)
-        amplitude = jnp.sqrt(share * jax.nn.sigmoid(loudness + 1) + 1e-20)
-        return jnp.where(heard[:, None], beams * amplitude[:, None], 0)
-
-    def _uncertainty(self, antennas: Array) -> Float[Array, "user tx"]:
-        """The variance of what a unit codeword misses, on each antenna."""
-        antennas = antennas[:, None]
-        error = typical_error(self.code.directions.bits, antennas) / jnp.maximum(antennas - 1, 1)
-        described = jnp.arange(self.code.directions.size)[None] < antennas
-        return jnp.where(described, error, 1 / antennas)
+class StationTraining(TrainingSettings):
+    mix: bool = option(False, "adaptive: train on many codes, channels and numbers of users")
 
 
 class Adaptive(LearnedScheme):
-    network, look = Steering, ("#009E73", "D", "-")
+    look, Training = ("#009E73", "D", "-"), StationTraining
+
+    def build(self, problem: Cells) -> Method:
+        if isinstance(self.trained.model, Steering):
+            return super().build(problem)
+        (cells, users, _, tx, bits), s = problem.sizes, problem.scenario
+        policy = Policy.suiting(bits, users, cells > 1, s.fair)
+        code = MixtureCode.of(bits, tx, s.polarisations, policy)
+        return protocol(problem, self.trained.model, code, bind(_mean, code, antennas=tx), False)
+
+    def networks(self, config: Config, rngs: Any) -> Any:
+        return (Steering if "fits" in config else Station)(**config["sizes"], rngs=rngs)
+
+    def shipped(self, problem: Cells) -> Path:
+        return PRETRAINED / "feedback" / "adaptive"
+
+    def fitted(self, problem: Cells, config: Config, owner: str) -> Config:
+        return super().fitted(problem, config, owner) if "fits" in config else config
+
+    def first_weights(self, problem: Cells, settings: Any, on_file: bool) -> str | Path | None:
+        return settings.checkpoint or (None if settings.mix else self.shipped(problem))
 
     def effort(self, settings: Any) -> tuple[int, int, float]:
-        return 2000, 16, 5e-3
+        return (20_000 if settings.mix else 500), 8, 3e-3
 
-    def extended(self, config: Config, problem: Cells, settings: Any) -> Config:
-        shortlist = min(max(problem.sizes.users_per_cell, 2), LONGEST_SHORTLIST)
-        return config | {
-            "sizes": config["sizes"] | {"shortlist": shortlist, "fair": problem.scenario.fair}
-        }
+    def configure(
+        self, problem: Cells, settings: Any, validation: list[Drops], start: Config | None
+    ) -> Config:
+        if settings.mix and start and "fits" in start:
+            raise InputError("--mix cannot start from a model for one B; drop --checkpoint")
+        return start or {"architecture": "compact", "sizes": {"width": WIDTH}}
+
+    def batches(self, problem: Cells, settings: Any, data: Callable[..., Batches]) -> Batches:
+        from cranjax.feedback.methods import mix
+
+        return mix.batches(problem, settings, data) if settings.mix else data(problem)
+
+    def stages(self, problem: Cells, settings: Any, config: Config, fresh: bool) -> list[Stage]:
+        from cranjax.feedback.methods import mix
+
+        (stage,) = super().stages(problem, settings, config, fresh)
+        return [stage._replace(loss=mix.loss, score=mix.value) if settings.mix else stage]
+
+
+def protocol(
+    problem: Cells, station: Station, code: Any, read: Callable, fixed: bool, noise_db: Any = 0.0
+) -> Method:
+    """Any `code` that reads into beliefs, under the station, which may assume more noise."""
+    cells, _, _, tx, _ = problem.sizes
+    setting = Setting(problem.scenario.fair, cells > 1, fixed)
+    precode = bind(_precode, station, code, setting, noise_db, antennas=tx)
+    return Scheme(bind(type(code).write, code), precode, read).method(cells)
+
+
+def _precode(
+    station: Station,
+    code: Any,
+    setting: Setting,
+    noise_db: Array,
+    bits: Bool[Array, "user bit"],
+    *,
+    antennas: int,
+) -> Complex[Array, "user tx 1"]:
+    beliefs = jax.vmap(code.read)(bits)
+    v = station(beliefs._replace(level_db=beliefs.level_db - noise_db), setting)
+    return jnp.pad(v, ((0, 0), (0, antennas - v.shape[1]), (0, 0)))
+
+
+def _mean(code: MixtureCode, bits: Bool[Array, " bit"], *, antennas: int) -> Complex[Array, " tx"]:
+    mean = code.read(bits).mean
+    return jnp.pad(mean, (0, antennas - len(mean)))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from einops import rearrange
 from flax import nnx
@@ -30,13 +31,18 @@ def to_features(channel: Complex[Array, "*batch rx tx"], median_db: float) -> Fe
     direction = normalise(entries) * jnp.exp(-1j * jnp.angle(entries[..., :1]))
     level = (decibels(abs2(entries).sum(-1)) - median_db) / 10
     features = to_real(direction) * (2 * size) ** 0.5
-    return features.at[..., size].set(jnp.clip(level, -_LEVEL_RANGE, _LEVEL_RANGE))
+    return _with_level(features, jnp.clip(level, -_LEVEL_RANGE, _LEVEL_RANGE)[..., None])
 
 
 def from_features(features: Features) -> tuple[Complex[Array, "*batch entry"], Array]:
     """The unit direction and the level that features stand for."""
     size = features.shape[-1] // 2
-    return normalise(to_complex(features.at[..., size].set(0))), features[..., size]
+    return normalise(to_complex(_with_level(features, 0))), features[..., size]
+
+
+def _with_level(features: Features, level: Array | int) -> Features:
+    place = jax.lax.broadcasted_iota(jnp.int32, features.shape, features.ndim - 1)
+    return jnp.where(place == features.shape[-1] // 2, level, features)
 
 
 class NeuralFeedback(nnx.Module):
@@ -75,6 +81,9 @@ class Autoencoder(NeuralFeedback):
     def gain_db(self, level: Float[Array, "*batch"]) -> Float[Array, "*batch"]:
         """A decoded level's gain over the noise that the station assumes."""
         return self.median_db + 10 * level - self.noise_db
+
+    def read(self, bits: Bool[Array, " bit"]) -> Complex[Array, "rx tx"]:
+        return self.channels(jnp.where(bits, 1.0, -1.0), jnp.array(True), training=False)
 
     def channels(
         self, signs: Signs, heard: Bool[Array, "*batch user"], training: bool

@@ -28,9 +28,9 @@ class LearnedScheme(Learned[Cells]):
     fine_tuning = 0.1
 
     def build(self, problem: Cells) -> Method:
-        return Scheme(self.trained.model.report, self.trained.model.precode).method(
-            problem.sizes.cells
-        )
+        model = self.trained.model
+        scheme = Scheme(model.report, model.precode, getattr(model, "read", None))
+        return scheme.method(problem.sizes.cells)
 
     def networks(self, config: Config, rngs: Any) -> Any:
         return self.network(**config["sizes"], rngs=rngs)

@@ -18,7 +18,8 @@ from cranjax.errors import InputError
 from cranjax.feedback.codes.bits import LevelScale, decibels
 from cranjax.feedback.codes.rvq import rvq
 from cranjax.feedback.problem import Cells
-from cranjax.feedback.scheme import Scheme, User, median_db
+from cranjax.feedback.scheme import Precoded, Scheme, User, median_db
+from cranjax.feedback.tuning import station_value
 from cranjax.feedback.wmmse import coordinated_wmmse, wmmse
 from cranjax.numerics.linalg import abs2, energy
 
@@ -34,8 +35,10 @@ class AssumedNoise(Algorithm[Cells]):
         def at(signal_scale: float) -> Any:
             return self.replace(assumed_noise_db=round(-10 * math.log10(signal_scale), 2))
 
-        given = self.assumed_noise_db is not None
-        return self if given else at(best_step_size(lambda scale: validation.value(at(scale))))
+        if self.assumed_noise_db is not None:
+            return self
+        value = station_value(at(1), problem, validation)
+        return at(best_step_size(lambda scale: value(at(scale))))
 
 
 class Levels(Algorithm[Cells]):
@@ -95,9 +98,8 @@ class PerfectCsi(AssumedNoise, Coordinated):
     )
 
     def build(self, problem: Cells) -> Method:
-        return Scheme(User.channel, _station(self, problem, 0.0, "best")).method(
-            problem.sizes.cells
-        )
+        station = _station(self, problem, 0.0, "best")
+        return Scheme(User.channel, station, jnp.asarray).method(problem.sizes.cells)
 
 
 class RvqWmmse(AssumedNoise, Nominal, Coordinated):
@@ -118,9 +120,8 @@ class RvqWmmse(AssumedNoise, Nominal, Coordinated):
 
     def build(self, problem: Cells) -> Method:
         report = bind(_rvq_channel, bits=problem.sizes.feedback_bits)
-        return Scheme(report, _station(self, problem, self.leakage, "matched")).method(
-            problem.sizes.cells
-        )
+        station = _station(self, problem, self.leakage, "matched")
+        return Scheme(report, station, jnp.asarray).method(problem.sizes.cells)
 
 
 class BestUser(Levels, Nominal):
@@ -133,7 +134,7 @@ class BestUser(Levels, Nominal):
         report = bind(
             _beam_and_level, bits=problem.sizes.feedback_bits - levels.bits, levels=levels
         )
-        return Scheme(report, _serve_best).method(problem.sizes.cells)
+        return Scheme(report, _serve_best, _direction).method(problem.sizes.cells)
 
 
 def _station(method: PerfectCsi | RvqWmmse, problem: Cells, leakage: Any, start: str) -> Bound:
@@ -162,6 +163,10 @@ def _beam_and_level(
     return beam, jnp.where(sinr > 0, levels.index(decibels(sinr)), -1)
 
 
+def _direction(report: tuple[Array, Array]) -> Complex[Array, " tx"]:
+    return report[0].conj()
+
+
 def _serve_best(
     reports: tuple[Complex[Array, "user tx"], Int[Array, " user"]],
 ) -> Complex[Array, "user tx 1"]:
@@ -174,5 +179,5 @@ def _all_links(local: Local) -> Step:
     return Step(design=None, report=local.h.links)
 
 
-def _coordinate(central: Any, state: Any, links: Array, *, cells: int, **options: Any) -> Array:
-    return coordinated_wmmse(links.reshape(cells, -1, *links.shape[1:]), **options)
+def _coordinate(central: Any, state: Any, links: Array, *, cells: int, **options: Any) -> Precoded:
+    return Precoded(coordinated_wmmse(links.reshape(cells, -1, *links.shape[1:]), **options))

@@ -48,7 +48,9 @@ class ZeroForcing(Levels, AssumedNoise):
         described = (self.described_antennas or antennas,) * 2**levels.bits
         code = LevelCode(levels, TreeCode(bits - levels.bits, antennas), described)
         precode = bind(_precode, linear(self.assumed_noise_db), code, fair=problem.scenario.fair)
-        return Scheme(bind(LevelCode.write, code), precode).method(cells)
+        return Scheme(bind(LevelCode.write, code), precode, bind(LevelCode.direction, code)).method(
+            cells
+        )
 
 
 def _precode(

@@ -18,7 +18,7 @@ Channel = Inexact[Array, "rrh antenna user"]
 
 
 def assign_pilots(gain: Float[Array, "rrh user"], pilots: int, rule: str) -> Int[Array, " user"]:
-    """In turn, or greedily: once all are taken, the least heard at a user's strongest radio head."""
+    """In turn, or once all are taken, the one least heard at a user's strongest radio head."""
     users = jnp.arange(gain.shape[1], dtype=jnp.int32)
     if rule == "cyclic":
         return users % pilots

@@ -3,8 +3,9 @@
 Cholesky is many times faster than QR, but forming the product loses what rounding hides under a
 dominant column. The pivots show how much, and only batches that lost much pay to mend it.
 
-The sets lie along the last axis, so a loop over columns fills the vector registers. Unrolling those
-loops is no steady gain: it compiles for seconds, and XLA may then repeat each step inside the next.
+Small sets lie along the last axis, so a loop over columns fills the vector registers. Unrolling
+those loops is no gain: it compiles for seconds, and XLA does not vectorise the result. Large sets,
+and all on an accelerator, go to the library's routines.
 """
 
 import functools
@@ -24,7 +25,7 @@ from cranjax.numerics.linalg import adjoint, row_times
 # the second, one correction would not mend it, and the factors come from a QR of [b^H; I].
 HARMLESS_ERROR = 2e-5
 MENDABLE_ERROR = 4e-4
-LOOPED_SIZE = 48  # up to which one loop over all sets beats a LAPACK call for each
+LOOPED_SIZE = 24  # up to which one loop over all sets beats a LAPACK call for each
 PANELS = 3  # groups of columns. More of them skip more zeros, and compile more loops
 
 Vectors = Inexact[Array, "set d"]
@@ -35,7 +36,7 @@ _at = functools.partial(jax.lax.dynamic_index_in_dim, keepdims=False, allow_nega
 
 class Factors(NamedTuple):
     gram: Inexact[Array, "set d d"]
-    lower: Columns  # what lies above the diagonal is finite, and means nothing
+    lower: Inexact[Array, "set d d"]  # what lies above the diagonal is finite, and means nothing
     rough: Bool[Array, ""]  # whether solutions need a correction
 
 
@@ -47,26 +48,26 @@ def factorise(
 ) -> Factors:
     """The factors of each `gram`, which is b b^H + I for b = a[chosen], or for its adjoint."""
     fixed, a = jax.lax.stop_gradient((gram, a))
-    large = gram.shape[1] > LOOPED_SIZE
-    lower = lapack.call(jnp.linalg.cholesky, fixed).T if large else _factor(fixed.T)
+    lower = _by_size(lambda x: _factor(x.T).T, functools.partial(lapack.call, _lower), fixed)
     hidden = jnp.finfo(a.dtype).eps * jnp.diagonal(fixed, 0, 1, 2).real
-    left = pivots(lower)
-    harmless, mendable = ((hidden < e * left).all() for e in (HARMLESS_ERROR, MENDABLE_ERROR))
-    lower = mend_rounding(
-        functools.partial(_by_qr, over_columns=over_columns), ~mendable, lower, a, chosen
+    harmless, mendable = (
+        (hidden < e * pivots(lower)).all(1) for e in (HARMLESS_ERROR, MENDABLE_ERROR)
     )
-    return Factors(gram, lower, ~harmless)
+    mend = functools.partial(_by_qr, over_columns=over_columns)
+    lower = mend_rounding(mend, ~mendable.all(), lower, ~mendable, a, chosen)
+    return Factors(gram, lower, ~harmless.all())
 
 
-def pivots(lower: Columns) -> Float[Array, "set d"]:
-    return jnp.diagonal(lower).real ** 2
+def pivots(lower: Inexact[Array, "set d d"]) -> Float[Array, "set d"]:
+    return jnp.diagonal(lower, 0, 1, 2).real ** 2
 
 
 def solve(factors: Factors, rows: Vectors) -> Vectors:
     """Each row times the inverse of its matrix. Derivatives are taken through `factors.gram`."""
 
     def columns(_: Callable, b: Vectors) -> Vectors:
-        return _substitute(factors.lower, b.T).T
+        looped = lambda lower, b: _substitute(lower.T, b.T).T  # noqa: E731
+        return _by_size(looped, functools.partial(lapack.call, _solved), factors.lower, b)
 
     return jax.lax.custom_linear_solve(
         lambda x: row_times(x, factors.gram),
@@ -74,6 +75,20 @@ def solve(factors: Factors, rows: Vectors) -> Vectors:
         solve=lambda product, b: columns(product, b.conj()).conj(),
         transpose_solve=columns,
     )
+
+
+def _by_size(looped: Callable, library: Callable, *arrays: Array) -> Array:
+    if arrays[0].shape[1] > LOOPED_SIZE:
+        return library(*arrays)
+    return jax.lax.platform_dependent(*arrays, cpu=looped, default=library)
+
+
+def _lower(matrix: Array) -> Array:
+    return jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
+
+
+def _solved(lower: Array, b: Array) -> Array:
+    return jax.scipy.linalg.cho_solve((lower, True), b[..., None])[..., 0]
 
 
 def _factor(matrices: Columns) -> Columns:
@@ -113,7 +128,11 @@ def _substitute(lower: Columns, b: Inexact[Array, "d set"]) -> Inexact[Array, "d
     return jax.lax.scan(backward, jnp.zeros_like(b), (steps, y), reverse=True)[0]
 
 
-def _by_qr(lower: Columns, a: Array, chosen: Array, over_columns: bool) -> Columns:
-    b = jnp.where(chosen[..., None], a[None], 0) if chosen.dtype == bool else a[chosen]
-    stacked = lapack.above_identity(b if over_columns else adjoint(b))
-    return adjoint(lapack.call(functools.partial(jnp.linalg.qr, mode="r"), stacked)).T
+def _by_qr(lower: Array, needed: Array, a: Array, chosen: Array, over_columns: bool) -> Array:
+    def redo(lower: Array, chosen: Array) -> Array:
+        b = jnp.where(chosen[:, None], a, 0) if chosen.dtype == bool else a[chosen]
+        stacked = lapack.above_identity(b if over_columns else adjoint(b))
+        return adjoint(lapack.call(functools.partial(jnp.linalg.qr, mode="r"), stacked))
+
+    keep = lambda lower, _: lower  # noqa: E731
+    return jax.lax.map(lambda x: jax.lax.cond(x[0], redo, keep, *x[1:]), (needed, lower, chosen))

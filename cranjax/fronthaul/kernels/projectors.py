@@ -161,8 +161,7 @@ def over_users(f: Inexact[Array, "rrh dim user"], clusters: Clusters) -> Project
     stacked, identity = f.reshape(-1, users), jnp.eye(users, dtype=f.dtype)
     member = membership(clusters, rrhs)
     inside = member.repeat(dims, 1)
-    heard = matmul(member.astype(f.dtype), gram(adjoint(f)).reshape(rrhs, -1))
-    own = heard.reshape(users, users, users) + identity[None]
+    own = _summed_grams(f, member) + identity[None]
     factors = cholesky.factorise(
         own,
         stacked,
@@ -183,6 +182,17 @@ def over_users(f: Inexact[Array, "rrh dim user"], clusters: Clusters) -> Project
     direct = (weights * stacked.T).sum(1, keepdims=True)  # a weak user's 1 - z is all rounding
     gains = jnp.where((identity != 0) & (direct.real < WEAK_USER), direct, gains)
     return Projector(Rows(gains, weights), project, jnp.ones(1, f.real.dtype))
+
+
+def _summed_grams(f: Array, member: Array) -> Inexact[Array, "user user user"]:
+    """F^H F over each cluster. A Hermitian matrix's two parts are summed as one real matrix."""
+    left = right = f
+    if jnp.iscomplexobj(f):
+        left = jnp.concatenate([f.real, f.imag], 1)
+        right = jnp.concatenate([f.real + f.imag, f.imag - f.real], 1) / 2
+    each = matmul(left.mT, right).reshape(len(f), -1)
+    both = matmul(member.astype(left.dtype), each).reshape(len(member), f.shape[2], -1)
+    return jax.lax.complex(both + both.mT, both - both.mT) if jnp.iscomplexobj(f) else both
 
 
 def _rows_of(clusters: Int[Array, "user member"], dims: int) -> Int[Array, "user inside"]:

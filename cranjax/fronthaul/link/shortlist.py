@@ -44,8 +44,12 @@ class Shortlist:
         rest = energy(self.others(f, gain))
         return jnp.concatenate([f[:, self.users(gain)], rest * inverse_root(rest)], 1)
 
+    @jax.jit
+    def shorten_all(self, f: Array, gain: Float[Array, "block rrh user"]) -> Array:
+        return jax.vmap(jax.vmap(self.shorten))(f, gain)
+
     def fill(self, short: Array, f: Inexact[Array, "dim user"], gain: Gain) -> Array:
-        """A short F or dR/dF, with the other users' columns in proportion to the radio head's `f`."""
+        """A short F or dR/dF, with the other users' columns in proportion to those of `f`."""
         if not self.size:
             return short
         others = self.others(f, gain)

@@ -4,7 +4,7 @@ A radio head picks L orthonormal rows V and reports V H once. The first K are it
 which the centre starts. The centre returns a mixing A, so that W = A V, and it already knows
 F = A V H. Before that, it may send dR/dF, and a radio head then adds the K new rows of dR/dW.
 
-With a shortlist, L more columns stand for the unlisted users: a triangular root of their covariance.
+With a shortlist, L more columns stand for the other users: a triangular root of their covariance.
 """
 
 import functools

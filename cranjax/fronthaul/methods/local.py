@@ -14,7 +14,7 @@ from cranjax.core.options import option
 from cranjax.fronthaul.problem import Cran
 from cranjax.numerics import lapack
 from cranjax.numerics.eigen import leading_rows
-from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows
+from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows, row_times
 
 Design = Inexact[Array, "dim antenna"]
 
@@ -82,8 +82,8 @@ def _design_and_report(design: Callable[[Local], Design], local: Local) -> Step:
 
 def heard_elsewhere(local: Local) -> Float[Array, " user"]:
     """Each user's mean received energy over the antennas of all other radio heads."""
-    others = jnp.arange(len(local.gain))[:, None] != local.rrh
-    return len(local.h) * jnp.where(others, local.gain, 0).sum(0)
+    others = jnp.arange(len(local.gain)) != local.rrh
+    return len(local.h) * row_times(others.astype(local.gain.dtype), local.gain)
 
 
 def _local_mmse(regulariser: Array, local: Local, *, dims: int) -> Design:

@@ -22,7 +22,7 @@ class Global(CentralDesign, FromLocalDnn):
     steps: ClassVar[int] = 200
     central_steps: int | None = option(
         None,
-        "gradients in one central optimisation (50; guided: 100; global: 200)",
+        "gradients in one central optimisation (15; subspace: 50; guided: 100; global: 200)",
         low=1,
         high=100_000,
     )
@@ -43,7 +43,7 @@ class Global(CentralDesign, FromLocalDnn):
 
 
 class Sketch(Global):
-    look, steps = ("#009E73", "D", "-"), 50
+    look, steps = ("#009E73", "D", "-"), 15
     rows_per_dim: ClassVar[tuple[float, ...]] = (4, 1.5, 2, 3, 6, 8)  # the first is the default
     sketch_rows: int | None = option(
         None, "rows L in the first report (4 K; subspace: 4.5 K)", low=1, high=MAX_ANTENNAS
@@ -73,7 +73,7 @@ class Sketch(Global):
 
 
 class Subspace(Sketch):
-    look = "#882255", "p", "-"
+    look, steps = ("#882255", "p", "-"), 50
     rows_per_dim = (4.5, 3)
     rounds: int = option(1, "subspace: rounds that add rows", low=0, high=1000)
 

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Inexact, Int
 from cranjax.core.method import Local
 from cranjax.fronthaul.clusters import membership
 from cranjax.fronthaul.methods.local import heard_elsewhere
-from cranjax.numerics.linalg import energy, inverse_root
+from cranjax.numerics.linalg import energy, inverse_root, row_times
 
 OF_GAINS, OF_SETTING, OF_ROWS, OF_GRADIENT, OF_OBJECTIVE = 20, 16, 4, 7, 2
 
@@ -29,7 +29,7 @@ def of_gains(
     """How each user stands at this radio head, and how well the others cover it."""
     gains = len(local.h) * local.gain
     gain, elsewhere = gains[local.rrh], heard_elsewhere(local)
-    rank = (gain[None] > gain[:, None]).sum(1, dtype=gain.dtype)
+    rank = _count(gain[:, None] > gain[None], gain)
     dims, weakest_own, power = len(own), gain[own].min(), energy(local.h, 0)[0]
     here = [
         level(gain),
@@ -47,17 +47,17 @@ def of_gains(
         gain / (1 + gain + served),
         level(elsewhere),
         gain / (1 + gain + elsewhere),
-        1 / (1 + (gains > gain[None]).sum(0, dtype=gain.dtype)),
+        1 / (1 + _count(gains > gain[None], gain)),
         jnp.log(share.sum(0) - share[local.rrh] + 0.01) / 2,
         jnp.ones_like(gain),
     ]
     # The centre can cancel only what is heard in the clusters of this radio head's own users.
     member = membership(local.clusters, len(gains)).astype(gain.dtype)
-    partners = member[own].mean(0)[:, None]
+    partners = member[own].mean(0)
     network += [
         member[:, local.rrh],
-        (partners * jnp.where(assigned, gains, 0)).sum(0) / (1 + served),
-        (partners * gains).sum(0) / (1 + gain + elsewhere),
+        row_times(partners, jnp.where(assigned, gains, 0)) / (1 + served),
+        row_times(partners, gains) / (1 + gain + elsewhere),
         (member.T * gains).sum(0) / (1 + gain + elsewhere),
     ]
     relative = [_ratio(1 + power, 1 + gain.max()) / 2, _ratio(1 + power, 1 + gain)]
@@ -140,6 +140,11 @@ def of_directions(
 
 def level(power: Array | float) -> Array:
     return jnp.log1p(jnp.minimum(power, 1e7)) / 4  # bounded, so no channel is far from those seen
+
+
+def _count(flags: Bool[Array, "other user"], like: Array) -> Float[Array, " user"]:
+    """As whole numbers, since XLA would store every flag to add them up as floats."""
+    return flags.sum(0, dtype=jnp.int32).astype(like.dtype)
 
 
 def _ratio(a: Array | float, b: Array | float) -> Array:

@@ -114,6 +114,7 @@ class Candidate:
         )
 
         def rates(w: Any, f: Any, blocks: Any) -> Any:
+            f = problem.link.shortlist.shorten_all(f, blocks.gain)
             return score(w, driver.sent(f, report_bits, None), most, blocks, *rules)
 
         return self._value(self._map(lambda _: jnp.concatenate([rates(*x) for x in next(samples)])))
