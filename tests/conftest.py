@@ -39,7 +39,7 @@ def compilation_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def room_for_code():
-    from cranjax.core.stopwatch import make_room
+    from cranjax.core.programs import make_room
 
     make_room()
 

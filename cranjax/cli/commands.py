@@ -85,6 +85,7 @@ def plot(arguments: Arguments) -> None:
     own, given, paths = arguments
     View(**given)
     out = _out(own, "plot")
+    runtime.start_painter()
     runtime.start_jax(own)
     _merge(paths, out, own, given)
 
@@ -169,6 +170,7 @@ def _begin(own: Own, given: dict[str, Any]) -> tuple[Request, Path]:
         if file is not None and not (Path(file).is_file() or glob.glob(file)):
             raise InputError(f"there is no file {file}")
     out = _out(own, own.scenario)
+    runtime.start_painter()
     runtime.start_jax(own)
     return request, out
 

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cranjax.cli import flags
+from cranjax.cli import flags, runtime
 from cranjax.core.options import choose
 from cranjax.errors import InputError
 
@@ -13,6 +13,7 @@ HELP = {"help", "--help", "-h", "--helpfull", "--helpshort"}
 
 
 def main() -> None:
+    runtime.take_process()
     sys.exit(run(sys.argv[1:]))
 
 

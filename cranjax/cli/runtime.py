@@ -1,7 +1,9 @@
 """What a command changes in its own process: logging, the compilation cache, signals and memory."""
 
+import atexit
 import contextlib
 import ctypes
+import gc
 import importlib.metadata
 import os
 import platform
@@ -19,6 +21,21 @@ from cranjax.cli.flags import Own
 from cranjax.errors import InputError
 
 CACHE_BYTES = 2**29
+
+_owned = False
+
+
+def take_process() -> None:
+    """For the installed command. A caller of `run` keeps its process as it was."""
+    global _owned
+    _owned = True
+    gc.set_threshold(200_000)  # imports make objects by the million, and almost no garbage
+    atexit.register(gc.freeze)
+
+
+def start_painter() -> None:
+    if _owned and (os.cpu_count() or 1) > 1:
+        importlib.import_module("cranjax.reporting.painter").start()
 
 
 def start_jax(own: Own) -> None:
@@ -46,6 +63,10 @@ def start_jax(own: Own) -> None:
             jax.distributed.initialize(own.coordinator, own.processes, own.process, **joining(own))
         except ValueError as error:
             raise InputError(f"cannot join the job ({error}); check its flags") from error
+    if _owned:
+        importlib.import_module("cranjax.core.programs").keep_in(
+            jax.config.values["jax_compilation_cache_dir"]
+        )
 
 
 def joining(own: Own) -> dict[str, Any]:

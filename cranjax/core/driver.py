@@ -12,6 +12,8 @@ from jaxtyping import Array, Int, PyTree
 
 from cranjax.core.codec import allowance, components, transmit
 from cranjax.core.method import Bound, Central, Exchange, Local, Method, Reply, Step, bind
+from cranjax.core.programs import program
+from cranjax.numerics.devices import over_draws
 from cranjax.numerics.precision import is_concrete
 
 EXACT_BITS = 32  # what a real number that is not quantised is charged
@@ -166,25 +168,26 @@ def _key(data: Array, turn: Array, side: Array | int) -> Array:
     return jax.random.fold_in(jax.random.fold_in(jax.random.wrap_key_data(data), turn), side)
 
 
-@jax.jit
+@program()
 def _at_edges(function: Bound, known: Local, turn: Array, *own: PyTree) -> Any:
     def one_edge(local: Local, *own: PyTree) -> Any:
         key = _key(local.key, turn, 1 + local.rrh)
         return function(local._replace(link=known.link, key=key), *own)
 
     edges = jax.vmap(one_edge, (Local(0, None, 0, None, None, 0, None), *[0] * len(own)))
-    blocks = jax.vmap(edges, (Local(0, 0, None, None, 0, 0, 0), *[0] * len(own)))
-    return blocks(known._replace(rrh=jnp.arange(jax.tree.leaves(known.h)[0].shape[1])), *own)
+    rrh = jnp.arange(jax.tree.leaves(known.h)[0].shape[1])
+    blocks = over_draws(lambda local, *own: edges(local._replace(rrh=rrh), *own))
+    return blocks(known._replace(rrh=None, link=None), *own)
 
 
-@jax.jit
+@program()
 def _at_centre(function: Bound, central: Central, turn: Array, *args: PyTree) -> Any:
     def one_block(known: Central, *args: PyTree) -> Any:
         return function(known._replace(link=central.link, key=_key(known.key, turn, 0)), *args)
 
-    return jax.vmap(one_block)(central._replace(link=None), *args)
+    return over_draws(one_block)(central._replace(link=None), *args)
 
 
-@jax.jit
+@program()
 def _transmit(message: PyTree, budgets: PyTree) -> PyTree:
     return jax.tree.map(jax.vmap(jax.vmap(transmit, (0, None)), (0, None)), message, budgets)

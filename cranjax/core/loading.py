@@ -12,6 +12,7 @@ from typing import Any
 
 import jax
 
+from cranjax.core import programs
 from cranjax.core.algorithm import Algorithm, Checkpoint, Config, Learned
 from cranjax.core.entries import Entry
 from cranjax.core.method import Method
@@ -47,6 +48,7 @@ def load(entry: Entry, system: System, problem: Problem | None = None) -> Algori
 def _run(file: str) -> Any:
     if not Path(file).is_file():
         raise InputError(f"there is no file {file}")
+    programs.keep_in(None)
     spec = importlib.util.spec_from_file_location(
         f"cranjax_user_{Path(file).stem}", Path(file).resolve()
     )

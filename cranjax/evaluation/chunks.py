@@ -14,6 +14,7 @@ from cranjax.core.algorithm import Algorithm
 from cranjax.core.problem import Drops, Problem
 from cranjax.core.source import Channels, Source, Stream, draw_keys
 from cranjax.errors import InputError
+from cranjax.numerics.devices import on_cpu
 from cranjax.numerics.precision import is_concrete, precision
 
 CPU_ENTRIES = 2**21  # per chunk and device: about what a CPU's cache holds
@@ -29,7 +30,7 @@ class Chunk(NamedTuple):
 
 
 def chunk_size(problem: Problem, draws: int) -> int:
-    budget = CPU_ENTRIES if jax.default_backend() == "cpu" else ACCELERATOR_ENTRIES
+    budget = CPU_ENTRIES if on_cpu() else ACCELERATOR_ENTRIES
     fitting = 2 ** int(np.log2(np.clip(budget / problem.scenario.entries(problem.shape), 1, 4096)))
     return mesh.divisible(min(fitting * jax.device_count(), draws))
 

@@ -43,7 +43,7 @@ def plan(
 
     It searches on validation drops, and scores each winner, its rivals and no compression on the
     test drops. `about["plans"]` has each capacity's figures, and the `flags` that repeat them.
-    `methods` replaces those that it tries, and `dims` and `reported_users` are not searched if given.
+    `methods` replaces those that it tries, and `dims` and `reported_users` fix those.
     """
     *_, results = Planner(scenario, fronthaul_gbps, methods, channels, max_round_trips, settings)
     return results

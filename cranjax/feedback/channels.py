@@ -1,6 +1,5 @@
 """Draws of a multi-cell MIMO network's channels: positions, path loss, shadowing and fading."""
 
-import functools
 import math
 
 import jax
@@ -9,12 +8,13 @@ import numpy as np
 from einops import rearrange, repeat
 from jaxtyping import Array, Complex, PRNGKeyArray
 
+from cranjax.core.programs import program
 from cranjax.core.scattering import local_scattering
 from cranjax.core.source import Channels, Keys, gaussian, uniform
 from cranjax.feedback.scenario import Propagation
 
 
-@functools.partial(jax.jit, static_argnames="scenario")
+@program("scenario")
 def sample(keys: Keys, scenario: Propagation) -> Channels:
     """One draw per key: `h` [draw, cell, user, station, rx, tx], with y = H v, and its `gain`."""
     return jax.vmap(lambda key: _draw(key, scenario))(keys)

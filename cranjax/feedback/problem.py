@@ -10,6 +10,7 @@ from jaxtyping import Array
 from cranjax.core import driver, mesh
 from cranjax.core.method import Central, Method
 from cranjax.core.problem import Drops, Outcome, Problem, Rates, Record
+from cranjax.core.programs import program
 from cranjax.core.source import Channels, Keys
 from cranjax.errors import InputError
 from cranjax.feedback.channels import sample
@@ -17,6 +18,7 @@ from cranjax.feedback.rates import FLOAT32_ENERGY, user_rates, utility
 from cranjax.feedback.scenario import Propagation, Scenario
 from cranjax.feedback.scheme import User, strongest_mode
 from cranjax.feedback.wmmse import within_budget
+from cranjax.numerics.devices import over_draws
 from cranjax.numerics.linalg import abs2, inverse_root, matmul, normalise
 
 
@@ -90,7 +92,7 @@ class Cells(Problem[Scenario]):
         return Custom(given=given)
 
 
-@jax.jit
+@program()
 def _views(keys: Keys, h: Array) -> User:
     cells, users = h.shape[1:3]
     return User(
@@ -100,24 +102,28 @@ def _views(keys: Keys, h: Array) -> User:
     )
 
 
-@jax.jit
+@program()
 def _in_a_row(users: User) -> tuple[User, Central]:
     return jax.tree.map(lambda x: jax.lax.collapse(x, 1, 3), users), Central(
         key=users.seed[:, 0, 0]
     )
 
 
-@jax.jit
+@program()
 def _cos2(read: Array, users: User) -> Array:
     """The share of the best beam's gain that a matched one gets, over each drop's heard users."""
-    h, heard = (jax.lax.collapse(x, 1, 3) for x in (users.channel(), users.hears_station()))
-    through = matmul(h, normalise(strongest_mode(read.astype(h.dtype))).conj()[..., None])
-    cos2 = abs2(through).sum((-2, -1)) * inverse_root(abs2(strongest_mode(h)).sum(-1)) ** 2
-    return cos2.sum(1) / jnp.maximum(heard.sum(1), 1)
+
+    def one(read: Array, users: User) -> Array:
+        h, heard = (jax.lax.collapse(x, 0, 2) for x in (users.channel(), users.hears_station()))
+        through = matmul(h, normalise(strongest_mode(read.astype(h.dtype))).conj()[..., None])
+        cos2 = abs2(through).sum((-2, -1)) * inverse_root(abs2(strongest_mode(h)).sum(-1)) ** 2
+        return cos2.sum() / jnp.maximum(heard.sum(), 1)
+
+    return over_draws(one)(read, users)
 
 
-@jax.jit
+@program()
 def _score(v: Array, h: Array) -> tuple[Array, Rates]:
     """The precoders that are sent, within their budget and with Nr streams, and their rates."""
     v = within_budget(jnp.pad(v.astype(h.dtype), [(0, 0)] * 4 + [(0, h.shape[-2] - v.shape[-1])]))
-    return v, jax.vmap(user_rates)(h, v).reshape(len(h), -1)
+    return v, over_draws(user_rates)(h, v).reshape(len(h), -1)

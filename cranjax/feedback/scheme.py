@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Complex, PyTree, UInt32
 
 from cranjax.core import mesh
 from cranjax.core.method import Local, Method, Step, bind
+from cranjax.core.programs import program
 from cranjax.feedback.codes.bits import decibels
 from cranjax.feedback.rates import whitener
 from cranjax.numerics.eigen import leading_rows
@@ -113,6 +114,6 @@ def median_db(batches: Callable[[Callable], list[Any]]) -> int:
     return round(np.median(levels[levels > -99])) if (levels > -99).any() else 0
 
 
-@jax.jit
+@program()
 def _alone_db(users: User) -> Array:
     return decibels(abs2(users.channel()).sum((-2, -1)))

@@ -94,7 +94,7 @@ def ridge_inverse(a: Inexact[Array, "*batch row tx"]) -> Inexact[Array, "*batch 
 
 def _bisect(a: Inexact[Array, "row tx"], target: Inexact[Array, "row stream"]) -> Float[Array, ""]:
     """The least mu at which the ridge solution of A V = target has a power of 1 or less."""
-    left, singular, _ = lapack.call(functools.partial(jnp.linalg.svd, full_matrices=False), a)
+    left, singular = lapack.left_singular(a)
     reach = singular * jnp.sqrt(abs2(matmul(adjoint(left), target)).sum(-1))
     # The power is at most sum(reach^2) / mu^2, and at most |target|^2 / (4 mu).
     ceiling = jnp.minimum(reach.sum(), abs2(target).sum() / 4)

@@ -97,7 +97,9 @@ def ascent_w(
     return matmul(direction, adjoint(inexact(h)))
 
 
-_leading_rows = jax.jit(leading_rows, static_argnums=1)
+@functools.partial(jax.jit, static_argnames="dims")
+def _leading_rows(h: Array, dims: int) -> Array:
+    return each_draw(lambda h: leading_rows(h, dims), "(m,n)->(k,m)", h)
 
 
 def _checked(

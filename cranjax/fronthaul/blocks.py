@@ -1,12 +1,12 @@
 """From channels to what methods and the scorer need: clusters, estimates and power control."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, PRNGKeyArray, UInt32
 
+from cranjax.core.programs import program
 from cranjax.core.source import Keys
 from cranjax.fronthaul.channels.estimation import assign_pilots, mmse_estimate
 from cranjax.fronthaul.channels.fading import correlation
@@ -75,7 +75,7 @@ class Rules(NamedTuple):
         return pilot_clusters(gain, assign_pilots(gain, self.pilots, self.pilot_assignment))
 
 
-@functools.partial(jax.jit, static_argnames="rules")
+@program("rules")
 def prepare(keys: Keys, channels: Any, power_control: Any, pilot_snr: Any, rules: Rules) -> Blocks:
     """`channels` are in units of the noise. Power control and the pilot SNR may be None.
 

@@ -12,6 +12,7 @@ from jaxtyping import Array, PRNGKeyArray
 from cranjax.core import driver, mesh
 from cranjax.core.method import Method
 from cranjax.core.problem import Drops, Outcome, Rates, Record
+from cranjax.core.programs import program
 from cranjax.core.source import Channels, Keys, Slots, Source, draw_keys, over_h
 from cranjax.fronthaul.channels.motion import at_slot, paths
 from cranjax.fronthaul.channels.propagation import with_directions
@@ -118,7 +119,7 @@ def _in_a_row(keys: Keys, channels: Any, slot: int) -> tuple[Any, Any]:
     return keys, blocks
 
 
-@jax.jit
+@program()
 def _block_keys(keys: Keys, numbers: Array) -> Any:
     each = jax.vmap(jax.random.fold_in, (None, 0))
     return jax.vmap(each, (0, None))(keys, numbers).ravel()

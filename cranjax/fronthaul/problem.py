@@ -12,6 +12,7 @@ from jaxtyping import Array
 from cranjax.core import driver, mesh
 from cranjax.core.method import Central, Method
 from cranjax.core.problem import Drops, Outcome, Problem, Rates, Record
+from cranjax.core.programs import program
 from cranjax.core.source import Keys
 from cranjax.errors import InputError
 from cranjax.fronthaul.blocks import Blocks, Rules, prepare
@@ -211,13 +212,13 @@ class Cran(Problem[Scenario]):
         return Load.of(self.scenario, self.field, ledger.total.bits).most_bits
 
 
-@jax.jit
+@program()
 def _saved(w: Array, blocks: Blocks) -> Array:
     """Gram-Schmidt is triangular, so `score` gets the method's own rows back from these."""
     return orthonormal_rows(blocks.at_antennas(w.astype(blocks.h.dtype)))
 
 
-@jax.jit
+@program()
 def _is_mistaken(w: Array, h: Array, sent: Array) -> Array:
     """Whether F was made from rows that are not orthonormal. A coarse F only scores less."""
     unit, raw = (

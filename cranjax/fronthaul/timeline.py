@@ -20,6 +20,7 @@ from jaxtyping import Array, PyTree
 from cranjax.core import driver
 from cranjax.core.method import Guide, Local, Method, Step
 from cranjax.core.problem import Outcome, Rates, Record
+from cranjax.core.programs import program
 from cranjax.errors import InputError
 from cranjax.fronthaul.blocks import Blocks
 from cranjax.fronthaul.link.scoring import score
@@ -195,7 +196,7 @@ def _hold(local: Local, guide: Guide) -> Step:
     return Step(w, matmul(w, local.h))
 
 
-@functools.partial(jax.jit, static_argnames="count")
+@program("count")
 def _take(tree: PyTree, chosen: Array, count: int) -> PyTree:
     """The `chosen` of each drop's `count` blocks."""
 

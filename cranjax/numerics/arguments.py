@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array
 
 from cranjax.errors import InputError
+from cranjax.numerics.devices import on_own_draws
 from cranjax.numerics.precision import is_concrete
 
 Given = Array | np.ndarray
@@ -24,8 +25,16 @@ def each_draw(function: Callable, signature: str, *arrays: Array) -> Array:
     """`jnp.vectorize`, for arguments with any numbers of batch axes."""
     cores = [len(re.findall(r"\w+", core)) for core in re.findall(r"\((.*?)\)", signature)][:-1]
     batch = max(array.ndim - core for array, core in zip(arrays, cores, strict=True))
-    padded = map(jax.lax.broadcast_to_rank, arrays, (batch + core for core in cores))
-    return jnp.vectorize(function, signature=signature)(*padded)
+    arrays = tuple(map(jax.lax.broadcast_to_rank, arrays, (batch + core for core in cores)))
+    each = jnp.vectorize(function, signature=signature)
+    if not batch:
+        return each(*arrays)
+    varying = [i for i, array in enumerate(arrays) if len(array) > 1] or [0]
+
+    def with_others(*own: Array) -> Array:
+        return each(*(dict(enumerate(arrays)) | dict(zip(varying, own, strict=True))).values())
+
+    return on_own_draws(with_others)(*(arrays[i] for i in varying))
 
 
 def positive(name: str, value: Any, or_zero: bool = False) -> Any:

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, PyTree
 
+from cranjax.numerics import devices
+
 
 def apply_where(
     needed: Bool[Array, "..."], amend: Callable[[PyTree], PyTree], value: PyTree
@@ -32,10 +34,12 @@ in_any_draw.def_vmap(lambda size, batched, flags: (in_any_draw(flags), False))
 def mend_rounding(
     mend: Callable[..., PyTree], needed: Bool[Array, ""], value: PyTree, *arrays: PyTree
 ) -> PyTree:
-    """`mend(value, *arrays)` in the draws that need it, one at a time, and `value` in the others.
+    """`mend(value, *arrays)` in the draws that need it, and `value` in the others.
 
     The derivative is that of `value`. `mend` may close over no array.
     """
+    if not devices.on_cpu():
+        return apply_where(needed, lambda value: mend(value, *arrays), value)
     one = jax.custom_batching.sequential_vmap(
         lambda needed, value, arrays: jax.lax.cond(
             needed, mend, lambda value, *_: value, value, *arrays

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Inexact
 
-from cranjax.numerics import lapack
+from cranjax.numerics import devices, lapack
 from cranjax.numerics.branches import apply_where
 from cranjax.numerics.linalg import (
     UNROLLED_ROWS,
@@ -29,12 +29,9 @@ def leading_rows(a: Inexact[Array, "*batch m n"], count: int) -> Inexact[Array, 
     if count <= a.shape[-1] < a.shape[-2]:  # the right singular vectors are a smaller problem
         return orthonormal_rows(matmul(leading_rows(adjoint(a), count), adjoint(a)))
     square = gram(a)
-    whole = functools.partial(_from_all, count=count)
-    if count > min(UNROLLED_ROWS, a.shape[-2] // 4):
-        return whole(square)
-    few = jnp.vectorize(lambda square: _few(square, count), signature="(m,m)->(k,m)")
-    # Only CPUs have the reduction, and accelerators have batched solvers for the whole problem.
-    return jax.lax.platform_dependent(square, cpu=few, default=whole)
+    if count > min(UNROLLED_ROWS, a.shape[-2] // 4) or not devices.on_cpu():
+        return _from_all(square, count)
+    return jnp.vectorize(lambda square: _few(square, count), signature="(m,m)->(k,m)")(square)
 
 
 def _from_all(square: Array, count: int) -> Array:

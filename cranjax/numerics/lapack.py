@@ -15,10 +15,12 @@ import numpy as np
 import threadpoolctl
 from jaxtyping import Array, Float, Inexact, PyTree
 
-from cranjax.numerics.linalg import TINY, adjoint, matmul
+from cranjax.numerics import devices
+from cranjax.numerics.linalg import TINY, adjoint, gram, matmul
 
 LANES = min(os.cpu_count() or 1, 4)  # loops that share a batch, which XLA runs side by side
 LANE_ENTRIES = 2**14  # fewer than these are not worth a thread
+BATCHED_Q_ROWS, BATCHED_SVD_ROWS = 128, 32  # past these, a GPU takes one matrix at a time
 
 Square = Inexact[Array, "*batch n n"]
 
@@ -68,7 +70,14 @@ def _one_at_a_time(function: Callable, axes: int) -> Callable:
 @jax.custom_jvp
 def qr(a: Inexact[Array, "*batch m n"]) -> tuple[Inexact[Array, "*batch m n"], Square]:
     """The thin Q and R of a tall matrix. The derivative needs full rank."""
-    return tuple(call(jnp.linalg.qr, a))
+    if a.shape[-2] <= BATCHED_Q_ROWS or devices.on_cpu():
+        return tuple(call(jnp.linalg.qr, a))
+    packed, scales = call(lambda a: jnp.linalg.qr(a, mode="raw"), a)
+    size, first = a.shape[-1], jnp.broadcast_to(jnp.eye(*a.shape[-2:], dtype=a.dtype), a.shape)
+    v = jnp.tril(packed.mT, -1) + first  # the reflectors multiply to I - V T V^H
+    undo = inverse(first[..., :size, :] + scales[..., None] * jnp.triu(gram(adjoint(v)), 1))
+    q = first - matmul(v, matmul(undo, scales[..., None] * adjoint(v[..., :size, :])))
+    return q, jnp.triu(packed.mT[..., :size, :])
 
 
 @qr.defjvp
@@ -137,6 +146,15 @@ def _eigh_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
     apart = abs(gaps) > jnp.finfo(gaps.dtype).eps * abs(values).max(-1)[..., None, None]
     turn = change * jnp.where(apart, 1 / jnp.where(apart, gaps, 1), 0)
     return (values, vectors), (jnp.diagonal(change, 0, -2, -1).real, matmul(vectors, turn))
+
+
+def left_singular(a: Inexact[Array, "*batch m n"]) -> tuple[Array, Float[Array, "*batch k"]]:
+    """The thin U and the singular values. They have no derivative."""
+    if a.shape[-2] > max(BATCHED_SVD_ROWS, a.shape[-1]) and not devices.on_cpu():
+        q, r = qr(jax.lax.stop_gradient(a))
+        left, values = left_singular(r)
+        return matmul(q, left), values
+    return tuple(call(lambda a: jnp.linalg.svd(a, full_matrices=False)[:2], a))
 
 
 def regularised_qr(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+d d"]:

@@ -3,13 +3,14 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from cranjax.core.options import choose
 from cranjax.errors import InputError
+from cranjax.reporting.chart import Chart, Series
 from cranjax.reporting.rows import Row
 from cranjax.reporting.tables import COLUMNS, INTERVALS, csv_text, mark
 from cranjax.systems import SYSTEMS
@@ -19,43 +20,14 @@ PLAN_LOOK = "#332288", "D", "-"
 UNITS = {"db": "dB", "dbm": "dBm", "m": "m", "deg": "degrees", "gbps": "Gbit/s", "kmh": "km/h"}
 UNITS |= {"ns": "ns", "per_hz": "dBm/Hz", "hz": "Hz", "khz": "kHz", "ghz": "GHz"}
 
-Points = Mapping[str, Sequence[tuple[float, float]]]  # (x, y) by method
 
-
-class Series(NamedTuple):
-    label: str
-    method: str
-    x: Sequence[Any]
-    y: Sequence[float]
-    ci95: Sequence[float | None] | None = None
-    published: bool = False
-    look: Sequence[str] | None = None  # its colour, marker and dashes
-    is_line: bool = False  # a level or a bound, which has no markers
-
-
-class Chart(NamedTuple):
-    name: str
-    x_label: str
-    y_label: str
-    series: Sequence[Series]
-    log_x: bool = False
-    x_limits: Any = None
-    y_limits: Any = None
-
-    def beside(self, published: Points) -> "Chart":
-        added = [
-            Series(f"{name}, published", name, [x for x, _ in xy], [y for _, y in xy], None, True)
-            for name, xy in published.items()
-        ]
-        return self._replace(series=[*self.series, *added])
-
-    def as_csv(self) -> str:
-        points = [
-            (s.label, *point)
-            for s in self.series
-            for point in zip(s.x, s.y, s.ci95 or itertools.repeat(None), strict=False)
-        ]
-        return csv_text([("method", self.x_label, self.y_label, "ci95"), *points])
+def points_csv(chart: Chart) -> str:
+    points = [
+        (s.label, *point)
+        for s in chart.series
+        for point in zip(s.x, s.y, s.ci95 or itertools.repeat(None), strict=False)
+    ]
+    return csv_text([("method", chart.x_label, chart.y_label, "ci95"), *points])
 
 
 def standard_charts(rows: Sequence[Row]) -> list[Chart]:

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cranjax.reporting.charts import Chart, Series
+from cranjax.reporting.chart import Chart, Series
 
 COLUMN_INCHES = 3.5
 # For methods with no look of their own. All stay apart in grey, and for colour-blind readers.
@@ -42,8 +42,8 @@ STYLE: Any = {
 
 
 def render(chart: Chart) -> dict[str, bytes]:
-    """The chart as PNG, PDF and CSV, by file name."""
-    files = {f"{chart.name}.csv": chart.as_csv().encode()}
+    """The chart as PNG and PDF, by file name."""
+    files = {}
     with matplotlib.rc_context(STYLE):
         figure = _draw(chart)
         for suffix in ("png", "pdf"):

@@ -11,7 +11,8 @@ from cranjax.errors import InputError
 from cranjax.evaluation.results import Results
 from cranjax.files.outputs import check_no_run, staged
 from cranjax.reporting import notes, tables
-from cranjax.reporting.charts import Points, setting_axis, standard_charts, xy_chart
+from cranjax.reporting.chart import Points
+from cranjax.reporting.charts import setting_axis, standard_charts, xy_chart
 from cranjax.reporting.pages import report
 from cranjax.reporting.rows import Row, merged_rows
 from cranjax.reporting.store import load_results

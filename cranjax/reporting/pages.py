@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import jinja2
 
 from cranjax.evaluation.results import Results
-from cranjax.reporting import notes, tables
-from cranjax.reporting.charts import Chart, standard_charts
-from cranjax.reporting.drawing import render
+from cranjax.reporting import notes, painter, tables
+from cranjax.reporting.chart import Chart
+from cranjax.reporting.charts import points_csv, standard_charts
 from cranjax.reporting.rows import Row, rows_of
 
 
@@ -24,8 +24,8 @@ def report(
 ) -> dict[str, bytes]:
     """The tables, the plots, and the page that holds them all."""
     files = {"table.csv": tables.as_csv(rows).encode(), "table.tex": latex.encode()}
-    for chart in charts:
-        files |= render(chart)
+    files |= {f"{chart.name}.csv": points_csv(chart).encode() for chart in charts}
+    files |= painter.pictures(charts)
     runs = list({id(row.results): row.results for row in rows}.values())
     remarks = [note for run in runs for note in notes.assumptions(run.about) + notes.findings(run)]
     source = (importlib.resources.files(__package__) / "report.html").read_text(encoding="utf-8")

@@ -21,10 +21,9 @@ from jaxtyping import Array, PyTree
 
 from cranjax.core import mesh
 from cranjax.core.algorithm import Batches, Config, Learned, Stage
-from cranjax.core.mappings import is_crowded
 from cranjax.core.problem import Drops
+from cranjax.core.programs import is_crowded, make_room
 from cranjax.core.source import Stream
-from cranjax.core.stopwatch import make_room
 from cranjax.errors import InputError
 from cranjax.numerics.lapack import single_threaded_blas
 from cranjax.numerics.precision import precision

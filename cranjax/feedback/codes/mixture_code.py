@@ -1,12 +1,13 @@
 """`adaptive`'s code: a level, a kind of fading, a bearing, and a shape within that kind's subspace.
 
-A user finds the kind and bearing under which its channel is most likely, so nobody need be told
-how directional the network is. It then searches the nearest levels and bearings together. Each has
+A user finds the kind and bearing under which its channel is most likely, so one network may hold
+all kinds. It then searches the nearest levels and bearings together. Each has
 its own codebook, so the bits that name them also serve the shape.
 """
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -14,18 +15,29 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Complex, Float
 
+from cranjax.core import mesh
+from cranjax.core.programs import program
 from cranjax.feedback.codes import mixture_plan
 from cranjax.feedback.codes.belief import Belief
 from cranjax.feedback.codes.bits import decibels, pack, unpack
-from cranjax.feedback.codes.mixture_plan import LEVELS_DB, NEIGHBOURS, STAGE_BITS, Plan, Policy
+from cranjax.feedback.codes.mixture_plan import (
+    LEVELS_DB,
+    NEIGHBOURS,
+    STAGE_BITS,
+    USUAL_KINDS,
+    Plan,
+    Policy,
+)
 from cranjax.feedback.codes.tree_search import codebooks, codeword, search
 from cranjax.feedback.scheme import User
+from cranjax.numerics.devices import over_draws
 from cranjax.numerics.linalg import abs2, matmul, normalise, row_times
 
 MOST_PORTS = 128  # that are described and used
-INDEPENDENT_ODDS = 2.0  # in nats, against each directional kind at its best bearing
+INDEPENDENT_ODDS = 5.0  # in nats, against each directional kind at its best bearing
 LEVEL_COST = 0.02  # of a squared dB of error in the level, against the log of tan^2
 BEARING_COST = 0.03  # the same, of a squared step between bearings
+SURVIVORS = 32
 USUAL_LEVEL = int(np.searchsorted(LEVELS_DB, 29))  # whose ports other stations are taken to use
 
 
@@ -55,6 +67,10 @@ class MixtureCode:
         )
         return MixtureCode(bits, plan, *map(np.float32, tables))
 
+    def kind(self, user: User) -> Array:
+        self = jax.tree.map(jnp.asarray, self)
+        return jnp.where(user.hears_station(), self._classify(self._channel(user))[0], -1)
+
     def write(self, user: User) -> Bool[Array, " bit"]:
         self = jax.tree.map(jnp.asarray, self)
         kind, sine = self._classify(self._channel(user))
@@ -83,7 +99,8 @@ class MixtureCode:
         )
         handicaps = jnp.exp(jnp.minimum(LEVEL_COST * off[level] ** 2 + astray, 30))
         counts = plan.counts[level] * usable[:, None]
-        found = search(self._books, targets * twist.conj(), plan.profiles[level], counts, handicaps)
+        trees = targets * twist.conj(), plan.profiles[level], counts, handicaps
+        found = search(self._books, *trees, SURVIVORS)
 
         level, bearing, cos2 = level[found.tree], bearing[found.tree], found.cos2
         wrong_db = decibels(energy[level] * cos2) - jnp.asarray(levels_db)[level]
@@ -151,6 +168,20 @@ class MixtureCode:
         twists = jnp.asarray(np.exp(2j * np.pi * turns), jnp.complex64)
         ramp = jnp.exp(1j * jnp.pi * sine * self.places).astype(jnp.complex64)
         return ramp, twists[(bearing + 7 * level) % len(twists)]
+
+
+def kinds_met(batches: Callable[[Callable], list], antennas: int, polarisations: int) -> tuple:
+    """How often each kind is the likeliest, to a twentieth, from a map over batches of drops."""
+    code = MixtureCode.of(32, antennas, polarisations, Policy())
+    met = np.concatenate(mesh.gather(batches(lambda drops: _kinds(code, drops.slots[0]))), None)
+    counts = np.bincount(met[met >= 0], minlength=len(USUAL_KINDS))
+    shares = np.round(20 * counts / max(counts.sum(), 1)) / 20
+    return tuple(shares.tolist()) if shares.any() else USUAL_KINDS
+
+
+@program()
+def _kinds(code: MixtureCode, users: User) -> Array:
+    return over_draws(jax.vmap(jax.vmap(code.kind)))(users)
 
 
 def _stagger(level: Array) -> Array:

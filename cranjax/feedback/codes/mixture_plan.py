@@ -2,9 +2,9 @@
 
 A *kind* of fading is a Gaussian spectrum over the sine of the bearing, of some width, above an
 uncorrelated floor. A *block* of messages is for one kind at one level, and is as large as it is
-likely to be needed. It describes the first few ports alone: as many as its bits can describe finely
-enough for the null that its level needs. If all users describe the same few, the station loses some
-array gain and wins its nulls.
+likely to be needed. For independent fading it describes the first few ports alone: as many as its
+bits can describe finely enough for the null that its level needs. If all users describe the same
+few, the station loses some array gain and wins its nulls.
 
 Within a block, bits go to the kind's eigenvectors by reverse water-filling. Constants were tuned on
 validation draws of `nine-cell`, with 16 ports.
@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-LEVELS_DB = np.array(
-    [-14, -7, -1, 4, 9, 13, 17, 21, 25, 29, 33, 37, 41, 45, 50, 55, 61, 67, 74, 82]
-)
+LEVELS_DB = np.array([-48, -38, -29, -21, -14, -7, -1, 4, *range(9, 46, 4), 50, 55, 61, 67, 74, 82])
+USUAL_MEDIAN_DB, USUAL_KINDS = 20, (0.5, 0.05, 0.2, 0.1, 0.1, 0.05, 0.0, 0.0)
+RARE = 0.004  # the share of a kind that has not been met
+LEAST_MESSAGES = 400  # below which a kind is left out
 STAGE_BITS = 8
 WORDS = 2**STAGE_BITS
 HEAD_BITS = 24  # at most, which name the block, the bearing and the first stages' words
@@ -28,26 +29,26 @@ EFFICIENCY = 0.9  # of the bits, against an ideal code's
 
 
 class Policy(NamedTuple):
-    """Pairs are for independent fading, and for all directional kinds."""
+    """The numbers that shape a plan."""
 
-    null_db: tuple[float, float] = (20.0, 20.0)  # that a user at 25 dB needs
+    null_db: float = 18.5  # that a user at 25 dB needs
     slope: float = 0.55  # of that, with its level
-    margin_db: float = 3.0  # by which that stays below its level
-    least_ports: tuple[int, int] = (3, 8)
-    sharing_bits: tuple[int, int] = (20, 20)  # below which all ports are described
-    directional: float = 0.33  # the share of the messages
-    centre_db: float = 30.0  # of the levels that get most
+    sharing_bits: int = 20  # below which all ports are described
+    kinds: tuple[float, ...] = USUAL_KINDS  # how often each is met
+    centre_db: float = 28.0  # of the levels that get most
     spread_db: float = 5.5
-    outlying: float = 0.15  # the share that all levels get alike
+    outlying: float = 0.1  # the share that all levels get alike
 
     @classmethod
-    def suiting(cls, bits: int, users: int, has_neighbours: bool, fair: bool) -> "Policy":
-        policy = cls(outlying=cls().outlying if has_neighbours else 0.8)
-        if users <= 2:
-            policy = policy._replace(sharing_bits=(32, 20))
-        if fair:
-            policy = policy._replace(centre_db=20, spread_db=7)
-        return policy._replace(sharing_bits=(999, 999)) if fair or users == 1 else policy
+    def suiting(cls, bits: int, users: int, median_db: float, kinds: tuple, fair: bool) -> "Policy":
+        """`median_db` is the users' median SINR if served alone, which counts only roughly."""
+        centre = 10 * round(median_db / 10) + (0 if fair else 2 + 3 * math.log2(users))
+        return cls(
+            sharing_bits=999 if fair or users == 1 else 32 if users == 2 else 20,
+            kinds=kinds,
+            centre_db=centre,
+            spread_db=7 if fair else 5.5,
+        )
 
 
 class Plan(NamedTuple):
@@ -71,8 +72,15 @@ def head_bits(bits: int) -> int:
 
 def kinds(elements: int) -> tuple[np.ndarray, np.ndarray]:
     """Widths and floors. The first is independent fading, and the last two are like Rician."""
-    narrowest = min(0.12 / elements, 0.03)
-    widths = [1, *np.geomspace(0.3, narrowest, 5), 1.5 * narrowest, 2 * narrowest]
+    widths = [
+        1,
+        0.35,
+        0.16,
+        0.07,
+        0.025,
+        min(0.08 / elements, 0.01),
+        *np.divide([0.2, 0.25], elements),
+    ]
     return np.array(widths), np.array([1, 3e-3, 1e-3, 3e-4, 1e-4, 1e-4, 0.01, 0.1])
 
 
@@ -90,10 +98,11 @@ def plan(bits: int, tx: int, elements: int, policy: Policy) -> Plan:
     ends = 1 + np.round(np.cumsum(_shares(bits, policy)) * (2**head - 1)).astype(int)
     sizes = np.diff(ends, prepend=1).reshape(len(widths), -1)
     bearings = _bearings(sizes, widths, elements, tx > elements)
-    counts = _counts(sizes // np.maximum(bearings, 1), (bits - head) // STAGE_BITS)
+    counts = _counts(sizes // np.maximum(bearings, 1), head, bits)
     spent = np.maximum(np.log2(counts).cumsum(-1), 1)
 
-    ports = _ports(correlations(widths, floors, tx, elements), spent[..., -1], bits, policy)
+    ports = np.full(sizes.shape, tx)
+    ports[0] = _ports(spent[0, :, -1], tx, policy) if bits >= policy.sharing_bits else tx
     blurred = np.hypot(widths[:, None], 2 / np.maximum(bearings, 1) / 12**0.5)
     whole = correlations(blurred, floors[:, None], tx, elements) / ports[..., None, None]
     values, basis = _described(whole, ports)
@@ -110,51 +119,44 @@ def plan(bits: int, tx: int, elements: int, policy: Policy) -> Plan:
 
 
 def _shares(bits: int, policy: Policy) -> np.ndarray:
-    """With few bits, there are fewer directional kinds, and fewer levels of each."""
+    """With few bits, there are fewer kinds, and fewer levels of the directional ones."""
     edges = np.convolve(np.pad(LEVELS_DB, 1, "edge"), [0.5, 0.5], "valid")
     likely = np.diff(special.expit((edges - policy.centre_db) / policy.spread_db))
     levels = (1 - policy.outlying) * likely + policy.outlying / len(likely)
-    weights = np.array([2, 2, 2, 2, 2, 1, 1])
-    if bits < 18:
-        weights = np.array([0, 0, 1, 0, 0, 0, 0] if bits < 11 else [0, 1, 0, 2, 0, 0, 0])
+    kinds = np.maximum(np.divide(policy.kinds, sum(policy.kinds)), RARE)
+    kinds *= kinds >= min(LEAST_MESSAGES / 2**bits, kinds.max())
     fewer = levels * (np.arange(len(levels)) % 2 if bits < 14 else 1)
-    directional = np.outer(weights / weights.sum(), fewer / fewer.sum())
-    return np.vstack(
-        [(1 - policy.directional) * levels / levels.sum(), policy.directional * directional]
-    )
+    shares = np.vstack([levels, *[fewer] * (len(kinds) - 1)])
+    return shares * (kinds / kinds.sum() / shares.sum(1))[:, None]
 
 
 def _bearings(sizes: np.ndarray, widths: np.ndarray, elements: int, dual: bool) -> np.ndarray:
-    """Two widths apart if it can be. Independent fading has them only to vary its codebook."""
+    """About a width apart if it can be. Independent fading has them only to vary its codebook."""
     affordable = np.maximum(sizes // (3 if dual else 1), np.minimum(sizes, 2 * elements))
-    wanted = np.broadcast_to(np.ceil(1 / widths)[:, None], sizes.shape).astype(int)
+    wanted = np.broadcast_to(np.ceil(1.7 / widths)[:, None], sizes.shape).astype(int)
     one_stage = -(-sizes // WORDS)
     wanted[0] = np.where(one_stage <= NEIGHBOURS, one_stage, 1)[0]
     return np.minimum(wanted, affordable)
 
 
-def _counts(words: np.ndarray, whole_stages: int) -> np.ndarray:
+def _counts(words: np.ndarray, head: int, bits: int) -> np.ndarray:
     """Splits each block's words evenly over as few of the head's stages as hold them."""
     words, counts = np.maximum(words, 1), []
-    for _ in range(max(math.ceil(math.log(words.max(), WORDS) - 1e-9), 1)):
+    for _ in range(math.ceil(head / STAGE_BITS)):
         stages = np.maximum(np.ceil(np.log2(words) / STAGE_BITS), 1)
         counts.append(np.minimum(np.ceil(words ** (1 / stages) - 1e-9), WORDS).astype(int))
         words = words // counts[-1]
-    return np.stack(counts + [np.full_like(words, WORDS)] * whole_stages, -1)
+    return np.stack(counts + [np.full_like(words, WORDS)] * ((bits - head) // STAGE_BITS), -1)
 
 
-def _ports(whole: np.ndarray, spent: np.ndarray, bits: int, policy: Policy) -> np.ndarray:
-    tx, pair = whole.shape[-1], (np.arange(len(whole)) > 0).astype(int)[:, None]
-    sizes = np.unique(
-        np.minimum([*range(2, 8), *np.outer(2 ** np.arange(6), [8, 10, 12, 14]).flat], tx)
+def _ports(spent: np.ndarray, tx: int, policy: Policy) -> np.ndarray:
+    """For each level of independent fading. Each bit per port deepens a null by 3 dB."""
+    sizes = np.arange(1, tx + 1)
+    error_db = 10 * np.log10((sizes - 1) / sizes + 1e-12) - 3.01 * spent[:, None] / (
+        sizes - 1 + 1e-9
     )
-    values = _described(whole[:, None] / sizes[:, None, None], sizes[None])[0][:, None]
-    error_db = 10 * np.log10(_errors(values, spent[..., None])[..., 1:].sum(-1) + 1e-12)
-    null_db = np.array(policy.null_db)[pair] + policy.slope * (LEVELS_DB - 25)
-    null_db = np.minimum(null_db, LEVELS_DB - policy.margin_db)
-    ports = np.where(error_db <= -null_db[..., None], sizes, 1).max(-1)
-    ports = np.clip(ports, np.array(policy.least_ports)[pair], tx)
-    return np.where(bits < np.array(policy.sharing_bits)[pair], tx, ports)
+    null_db = np.minimum(policy.null_db + policy.slope * (LEVELS_DB - 25), LEVELS_DB)
+    return np.where(error_db <= -null_db[:, None], sizes, min(2, tx)).max(1).clip(min(2, tx))
 
 
 def _described(whole: np.ndarray, ports: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,6 +16,7 @@ from cranjax.numerics.linalg import normalise
 
 _ONE_STAGE_BITS = 10
 _STAGE_BITS = 8
+_SURVIVORS = 16
 # Steps shrink a little more slowly than the ideal error, so that later stages can mend bad luck.
 _SHRINKAGE = 0.8
 
@@ -50,7 +51,7 @@ class TreeCode:
         x = normalise(jnp.where(jnp.arange(self.size) < antennas, x, 0))
         tree = x, self._profiles(antennas).astype(x.real.dtype), 2 ** jnp.array(self._widths)
         books = codebooks(self._widths, self.size)
-        found = search(books, *(part[None] for part in tree), jnp.ones(1, x.real.dtype))
+        found = search(books, *(part[None] for part in tree), jnp.ones(1, x.real.dtype), _SURVIVORS)
         return pack(found.words[0], self._widths)
 
     def decode(

@@ -18,8 +18,6 @@ from jaxtyping import Array, Complex, Float, Int
 from cranjax.numerics.arguments import Given
 from cranjax.numerics.linalg import abs2, energy, inverse_root, matmul
 
-SURVIVORS = 16
-
 Books = Complex[Given, "stage word n"]
 
 
@@ -51,6 +49,7 @@ def search(
     profiles: Float[Array, "tree stage n"],
     counts: Int[Array, "tree stage"],
     handicaps: Float[Array, " tree"],
+    survivors: int,
 ) -> Found:
     """The codewords nearest in angle to unit `targets`, best first, over several trees at once.
 
@@ -72,15 +71,15 @@ def search(
         tan2 = jnp.maximum((energy(sums) + 2 * scale * overlap + length) / (gain + 1e-20) - 1, 0)
         allowed = alive[:, None] & (jnp.arange(words)[None] < count[tree, None])
         cost = jnp.where(allowed, tan2 * handicaps[tree, None], jnp.inf)
-        merit, best = jax.lax.top_k(-cost.ravel().astype(jnp.float32), SURVIVORS)
+        merit, best = jax.lax.top_k(-cost.ravel().astype(jnp.float32), survivors)
         parent, word = jnp.divmod(best.astype(jnp.int32), words)
         cos2 = 1 / (1 - merit / handicaps[tree[parent]])
         found = Found(tree[parent], paths[parent].at[:, number].set(word), cos2.astype(jnp.float32))
         return (found, sums[parent] + _vectors(book[word], profile[parent]), cos2 > 0), None
 
-    place = jnp.arange(SURVIVORS, dtype=jnp.int32)
-    paths = jnp.zeros((SURVIVORS, stages), jnp.int32)
-    found = Found(place % len(targets), paths, jnp.zeros(SURVIVORS, jnp.float32))
+    place = jnp.arange(survivors, dtype=jnp.int32)
+    paths = jnp.zeros((survivors, stages), jnp.int32)
+    found = Found(place % len(targets), paths, jnp.zeros(survivors, jnp.float32))
     start = found, jnp.zeros_like(targets[found.tree]), place < len(targets)
     each = np.arange(stages), books.astype(targets.dtype), profiles.swapaxes(0, 1), counts.T
     return jax.lax.scan(grow, start, each)[0][0]

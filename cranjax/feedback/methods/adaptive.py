@@ -2,24 +2,25 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Complex
 
-from cranjax.core.algorithm import PRETRAINED, Batches, Config, Stage
+from cranjax.core.algorithm import PRETRAINED, Batches, Config, Stage, Validation
 from cranjax.core.method import Method, bind
 from cranjax.core.options import option
 from cranjax.core.problem import Drops
 from cranjax.core.settings import TrainingSettings
 from cranjax.errors import InputError
-from cranjax.feedback.codes.mixture_code import MixtureCode
-from cranjax.feedback.codes.mixture_plan import Policy
+from cranjax.feedback.codes.mixture_code import MixtureCode, kinds_met
+from cranjax.feedback.codes.mixture_plan import USUAL_KINDS, USUAL_MEDIAN_DB, Policy
 from cranjax.feedback.methods.learned import LearnedScheme
+from cranjax.feedback.methods.references import Median
 from cranjax.feedback.methods.steering import Steering
 from cranjax.feedback.problem import Cells
-from cranjax.feedback.scheme import Scheme
+from cranjax.feedback.scheme import Scheme, median_db
 from cranjax.feedback.station import Setting, Station
 
 WIDTH = 32
@@ -29,14 +30,29 @@ class StationTraining(TrainingSettings):
     mix: bool = option(False, "adaptive: train on many codes, channels and numbers of users")
 
 
-class Adaptive(LearnedScheme):
+class Adaptive(LearnedScheme, Median):
     look, Training = ("#009E73", "D", "-"), StationTraining
+    kinds: tuple[float, ...] | None = option(
+        None, "adaptive: how often each of its 8 kinds of fading is met (measured)", low=0
+    )
+
+    def resolved(self, problem: Cells) -> Self:
+        if self.kinds is not None and (len(self.kinds) != len(USUAL_KINDS) or not any(self.kinds)):
+            raise InputError(f"--kinds must be {len(USUAL_KINDS)} shares, not all of them zero")
+        return self
+
+    def tuned(self, problem: Cells, validation: Validation) -> Self:
+        if isinstance(self.trained.model, Steering):
+            return self
+        kinds = self.kinds or _kinds(problem, validation.map)
+        return super().tuned(problem, validation).replace(kinds=kinds)
 
     def build(self, problem: Cells) -> Method:
         if isinstance(self.trained.model, Steering):
             return super().build(problem)
-        (cells, users, _, tx, bits), s = problem.sizes, problem.scenario
-        policy = Policy.suiting(bits, users, cells > 1, s.fair)
+        (_, users, _, tx, bits), s = problem.sizes, problem.scenario
+        met = self.filled(**self.trained.about["model"]["met"])
+        policy = Policy.suiting(bits, users, met.median_db, met.kinds, s.fair)
         code = MixtureCode.of(bits, tx, s.polarisations, policy)
         return protocol(problem, self.trained.model, code, bind(_mean, code, antennas=tx), False)
 
@@ -60,7 +76,14 @@ class Adaptive(LearnedScheme):
     ) -> Config:
         if settings.mix and start and "fits" in start:
             raise InputError("--mix cannot start from a model for one B; drop --checkpoint")
-        return start or {"architecture": "compact", "sizes": {"width": WIDTH}}
+        config = start or {"architecture": "compact", "sizes": {"width": WIDTH}}
+        if settings.mix:
+            return config | {"met": {"median_db": USUAL_MEDIAN_DB, "kinds": USUAL_KINDS}}
+
+        def each(function: Callable) -> list:
+            return list(map(function, validation))
+
+        return config | {"met": {"median_db": median_db(each), "kinds": _kinds(problem, each)}}
 
     def batches(self, problem: Cells, settings: Any, data: Callable[..., Batches]) -> Batches:
         from cranjax.feedback.methods import mix
@@ -82,6 +105,10 @@ def protocol(
     setting = Setting(problem.scenario.fair, cells > 1, fixed)
     precode = bind(_precode, station, code, setting, noise_db, antennas=tx)
     return Scheme(bind(type(code).write, code), precode, read).method(cells)
+
+
+def _kinds(problem: Cells, batches: Callable) -> tuple[float, ...]:
+    return kinds_met(batches, problem.sizes.antennas, problem.scenario.polarisations)
 
 
 def _precode(

@@ -17,21 +17,23 @@ from cranjax.core import mesh
 from cranjax.core.algorithm import Batches
 from cranjax.core.options import linear
 from cranjax.core.problem import Drops
+from cranjax.core.programs import program
 from cranjax.feedback.codes.belief import Belief
-from cranjax.feedback.codes.mixture_code import MixtureCode
-from cranjax.feedback.codes.mixture_plan import Policy
+from cranjax.feedback.codes.mixture_code import MixtureCode, kinds_met
+from cranjax.feedback.codes.mixture_plan import USUAL_KINDS, Policy
 from cranjax.feedback.codes.nr_code import NrCode
 from cranjax.feedback.codes.nr_codebooks import TypeOne, TypeTwo
 from cranjax.feedback.methods.nr import level_scale
 from cranjax.feedback.problem import Cells
 from cranjax.feedback.rates import FLOAT32_ENERGY, user_rates, utility
 from cranjax.feedback.scenario import Scenario
-from cranjax.feedback.scheme import User
+from cranjax.feedback.scheme import User, median_db
 from cranjax.feedback.station import Setting, Station
-from cranjax.numerics.linalg import abs2, normalise
+from cranjax.numerics.devices import over_draws
+from cranjax.numerics.linalg import normalise
 
 # Each with its odds.
-BITS = {8: 2, 11: 2, 12: 3, 16: 2, 20: 2, 24: 4, 32: 4, 48: 4, 64: 2, 96: 1, 128: 1}
+BITS = {8: 2, 12: 5, 16: 2, 24: 6, 32: 4, 48: 5, 72: 2, 128: 1}
 FADING = {
     (None, 1): 6,
     (None, 2): 1,
@@ -47,7 +49,7 @@ USERS = {1: 0.2, 2: 3, 3: 1, 4: 10, 6: 1, 8: 2, 12: 1, 16: 3}
 CODEBOOKS = {None: 20, TypeOne(8): 2, TypeTwo(8, 2, 8): 1, TypeTwo(8, 3, 4): 1, TypeTwo(8, 4, 8): 3}
 FEW_USERS, MOST_USERS = 4, 16  # the two sizes that are compiled
 STEPS_PER_BATCH, LARGEST_POOL = 8, 4000
-SHIFTED, ISOLATED, FAIR, RICIAN = 0.4, 0.12, 0.1, 0.08  # shares of the batches
+SHIFTED, ISOLATED, FAIR, RICIAN, UNMEASURED = 0.4, 0.12, 0.1, 0.08, 0.1  # shares of the batches
 
 
 class Heard(NamedTuple):
@@ -74,14 +76,20 @@ def batches(problem: Cells, settings: Any, data: Callable[..., Batches]) -> Batc
         drawn = jax.tree.map(lambda x: np.asarray(x)[:kept], drawn)
         links, isolated = _changed(rng, drawn.links, users, polarisations)
         drawn, fair = drawn._replace(links=links), rng.random() < FAIR
+
+        def each(function: Callable) -> list:
+            return [function(Drops([drawn], None, False))]
+
+        median, listed = median_db(each), jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:]), drawn)
         if codebook := _choice(rng, CODEBOOKS):
-            code = _tuned_roughly(rng, codebook, drawn, fair, spread or 60, polarisations)
+            known = codebook, level_scale(median, fair), polarisations, spread or 60
+            code = NrCode.of(*known, _error(known, listed) * linear(rng.uniform(-5, 3)))
         else:
             bits = _choice(rng, BITS)
-            code = MixtureCode.of(
-                bits, 16, polarisations, Policy.suiting(bits, users, not isolated, fair)
-            )
-        beliefs = _heard(code, jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:]), drawn))[0]
+            kinds = USUAL_KINDS if rng.random() < UNMEASURED else kinds_met(each, 16, polarisations)
+            policy = Policy.suiting(bits, users, median, kinds, fair)
+            code = MixtureCode.of(bits, 16, polarisations, policy)
+        beliefs = _heard(code, listed)[0]
         beliefs = jax.tree.map(lambda x: np.reshape(x, (*links.shape[:3], *x.shape[1:])), beliefs)
         setting = Setting(*(np.full(kept, x) for x in (fair, not isolated, bool(codebook))))
         return Drops([mesh.shard(Heard(links, beliefs, setting))], sized[size], False)
@@ -103,7 +111,7 @@ def value(station: Station, drops: Drops) -> Array:
         fair = 4 + utility(rates, fair=True)
         return jnp.where(heard.setting.fair, fair * heard.beliefs.heard, rates).sum(1).mean()
 
-    return jax.vmap(one)(*drops.slots).mean()
+    return over_draws(one)(*drops.slots).mean()
 
 
 def loss(station: Station, drops: Drops, key: PRNGKeyArray, done: Array) -> Array:
@@ -136,24 +144,13 @@ def _changed(
     return np.complex64(links * scale**0.5), isolated
 
 
-def _tuned_roughly(
-    rng: np.random.Generator,
-    codebook: Any,
-    drawn: User,
-    fair: bool,
-    spread: float,
-    polarisations: int,
-) -> NrCode:
-    """With assumptions about as far from the truth as those that tuning tries."""
-    users = jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:]), drawn)
-    first = NrCode.of(codebook, level_scale(0, fair), polarisations, spread, 0.1)
-    beliefs, x = _heard(first, users)
-    x, heard = np.asarray(x), np.asarray(beliefs.heard)
-    error = 1 - np.mean(abs2((normalise(x).conj() * beliefs.mean).sum(1))[heard])
-    levels = level_scale(10 * np.log10(np.median(abs2(x).sum(1)[heard])), fair)
-    return NrCode.of(codebook, levels, polarisations, spread, error * linear(rng.uniform(-2, 3)))
+def _error(known: tuple, users: User) -> float:
+    """The mean sin^2 of a codebook's reports."""
+    beliefs, x = jax.device_get(_heard(NrCode.of(*known, 0.1), users))
+    cos2 = abs((np.asarray(normalise(x)).conj() * beliefs.mean).sum(1)) ** 2
+    return float(1 - cos2[beliefs.heard].mean())
 
 
-@jax.jit
+@program()
 def _heard(code: Any, users: User) -> tuple[Belief, Array]:
     return jax.vmap(lambda user: code.read(code.write(user)))(users), users.strongest_mode()

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from cranjax.core.algorithm import Algorithm, Config, Learned, Validation, Weights
+from cranjax.core.algorithm import Config, Learned, Validation, Weights
 from cranjax.core.method import Method, bind
 from cranjax.core.options import linear, option
 from cranjax.errors import InputError
@@ -10,32 +10,26 @@ from cranjax.feedback.codes.bits import LevelScale
 from cranjax.feedback.codes.nr_code import LEVEL_BITS, NrCode
 from cranjax.feedback.codes.nr_codebooks import PORTS, TypeOne, TypeTwo
 from cranjax.feedback.methods.adaptive import Adaptive, protocol
+from cranjax.feedback.methods.references import AssumedNoise, Median
 from cranjax.feedback.problem import Cells
-from cranjax.feedback.scheme import median_db
 from cranjax.feedback.station import Station
 from cranjax.feedback.tuning import coordinate_ascent, station_value
 
 PHASES = {"8psk": 8, "qpsk": 4}
 TRIED = {  # from the first of each
     "assumed_spread_deg": (10, 2, 5, 20, 60),
-    "assumed_error_db": (-12, -18, -15, -9, -6, -3),
+    "assumed_error_db": (-12, -24, -21, -18, -15, -9, -6, -3),
     "assumed_noise_db": (0, -4, 4),
 }
 
 
-class Type1(Algorithm[Cells], Weights):
+class Type1(Median, AssumedNoise, Weights):
     look = "#AA4499", "X", "--"
     assumed_spread_deg: float | None = option(
         None, "type1, type2: the angular spread that a station assumes (tuned)", low=0, high=180
     )
     assumed_error_db: float | None = option(
         None, "the same: the sin^2 that it assumes of a codeword (tuned)", low=-40, high=10
-    )
-    assumed_noise_db: float | None = option(
-        None, "noise that a station assumes, over what its users hear (tuned)", low=-30, high=90
-    )
-    median_db: float | None = option(
-        None, "the median SINR, for a scale of levels (tuned)", low=-200, high=200
     )
 
     def codebook(self, problem: Cells) -> TypeOne | TypeTwo:
@@ -51,12 +45,12 @@ class Type1(Algorithm[Cells], Weights):
         return Adaptive(name="adaptive", checkpoint=self.checkpoint)
 
     def tuned(self, problem: Cells, validation: Validation) -> Self:
-        forms = self.forms(problem.changed(self.changes))
+        forms = Median.tuned(self, problem, validation).forms(problem.changed(self.changes))
         free = {name: values for name, values in TRIED.items() if getattr(self, name) is None}
-        if self.median_db is not None and not free and len(forms) == 1:
+        if not free and len(forms) == 1:
             return forms[0]
         start: Config = {name: values[0] for name, values in free.items()}
-        forms = [form.filled(median_db=median_db(validation.map), **start) for form in forms]
+        forms = [form.filled(**start) for form in forms]
         trials = (coordinate_ascent(x, station_value(x, problem, validation), free) for x in forms)
         return max(trials, key=lambda trial: trial[0])[1]
 

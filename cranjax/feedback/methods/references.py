@@ -41,14 +41,22 @@ class AssumedNoise(Algorithm[Cells]):
         return at(best_step_size(lambda scale: value(at(scale))))
 
 
-class Levels(Algorithm[Cells]):
+class Median(Algorithm[Cells]):
+    median_db: float | None = option(
+        None, "the median SINR, about which users report levels (measured)", low=-200, high=200
+    )
+
+    def tuned(self, problem: Cells, validation: Validation) -> Self:
+        return self.replace(median_db=median_db(validation.map)) if self.median_db is None else self
+
+
+class Levels(Median):
     """Some of a user's bits give its SINR, on a scale about the median user's."""
 
     fourth_bit: ClassVar[int] = 20  # from this B up; below it there are 3
     level_bits: int | None = option(
         None, "best-user and zero-forcing: the bits that report SINR (3 or 4)", low=1, high=8
     )
-    median_db: float | None = option(None, "the same: the median SINR (tuned)", low=-200, high=200)
 
     def resolved(self, problem: Cells) -> Self:
         bits = problem.sizes.feedback_bits
@@ -57,9 +65,6 @@ class Levels(Algorithm[Cells]):
                 f"--level_bits={self.level_bits} leaves none of {bits} bits for the direction"
             )
         return self.filled(level_bits=min(3 + (bits >= self.fourth_bit), bits // 2))
-
-    def tuned(self, problem: Cells, validation: Validation) -> Self:
-        return self.replace(median_db=median_db(validation.map)) if self.median_db is None else self
 
     def levels(self, problem: Cells) -> LevelScale:
         assert self.level_bits is not None and self.median_db is not None

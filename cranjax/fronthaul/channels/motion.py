@@ -5,7 +5,6 @@ correlation over time is exactly J0(2 pi f_D dt), and a slot can be made without
 The first block of a drop is the narrowband draw of the same key.
 """
 
-import functools
 from typing import NamedTuple
 
 import jax
@@ -14,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Complex, Float, Inexact, PRNGKeyArray
 from scipy import constants
 
+from cranjax.core.programs import program
 from cranjax.core.source import Keys, uniform
 from cranjax.fronthaul.channels.fading import scattered, with_direct_path
 from cranjax.fronthaul.channels.propagation import links
@@ -38,7 +38,7 @@ def paths(keys: Keys, scenario: GridScenario) -> Paths:
     return _paths(keys, np.complex64(root / root[0, 0]), shift, scenario.part(Propagation))
 
 
-@functools.partial(jax.jit, static_argnames="scenario")
+@program("scenario")
 def _paths(keys: Keys, root: Array, shift: Array, scenario: Propagation) -> Paths:
     """`root` is the lower triangular root of the bands' correlation."""
 
@@ -57,7 +57,7 @@ def _paths(keys: Keys, root: Array, shift: Array, scenario: Propagation) -> Path
     return jax.vmap(one)(keys)
 
 
-@functools.partial(jax.jit, static_argnames="scenario")
+@program("scenario")
 def at_slot(
     drops: Paths, slot: Array | int, scenario: Propagation
 ) -> Inexact[Array, "drop band rrh antenna user"]:

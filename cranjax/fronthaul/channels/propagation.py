@@ -1,11 +1,10 @@
 """Draws of a C-RAN's channels: positions, path loss, shadowing and fading."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
+from cranjax.core.programs import program
 from cranjax.core.source import Channels, Directional, Keys, gaussian, uniform
 from cranjax.fronthaul.channels.fading import Angles, fading
 from cranjax.fronthaul.channels.layout import SQUARE, in_hexagon, torus, wrapped
@@ -14,7 +13,7 @@ from cranjax.numerics import lapack
 from cranjax.numerics.linalg import matmul
 
 
-@functools.partial(jax.jit, static_argnames="scenario")
+@program("scenario")
 def sample(keys: Keys, scenario: Propagation) -> Channels | Directional:
     """One draw per key: `h` [draw, rrh, antenna, user] and `gain` [draw, rrh, user]."""
 

@@ -17,7 +17,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Inexact, Int
 
-from cranjax.numerics import lapack
+from cranjax.numerics import devices, lapack
 from cranjax.numerics.branches import mend_rounding
 from cranjax.numerics.linalg import adjoint, row_times
 
@@ -78,9 +78,7 @@ def solve(factors: Factors, rows: Vectors) -> Vectors:
 
 
 def _by_size(looped: Callable, library: Callable, *arrays: Array) -> Array:
-    if arrays[0].shape[1] > LOOPED_SIZE:
-        return library(*arrays)
-    return jax.lax.platform_dependent(*arrays, cpu=looped, default=library)
+    return (looped if arrays[0].shape[1] <= LOOPED_SIZE and devices.on_cpu() else library)(*arrays)
 
 
 def _lower(matrix: Array) -> Array:
@@ -134,5 +132,7 @@ def _by_qr(lower: Array, needed: Array, a: Array, chosen: Array, over_columns: b
         stacked = lapack.above_identity(b if over_columns else adjoint(b))
         return adjoint(lapack.call(functools.partial(jnp.linalg.qr, mode="r"), stacked))
 
+    if not devices.on_cpu():
+        return jax.vmap(redo)(lower, chosen)
     keep = lambda lower, _: lower  # noqa: E731
     return jax.lax.map(lambda x: jax.lax.cond(x[0], redo, keep, *x[1:]), (needed, lower, chosen))

@@ -1,22 +1,23 @@
 """Scores designs on the true channel. It trusts no method: W is made orthonormal here, and the
 beams are made from the F that the central processor was sent."""
 
-import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact
 
+from cranjax.core.programs import program
 from cranjax.core.source import gaussian
 from cranjax.fronthaul.blocks import Blocks
 from cranjax.fronthaul.kernels.sinr import PerUser
 from cranjax.fronthaul.link.allocation import allocate
 from cranjax.fronthaul.link.link import Link
+from cranjax.numerics.devices import over_draws
 from cranjax.numerics.linalg import matmul, orthonormal_rows
 
 
-@functools.partial(jax.jit, static_argnames=("allocation", "beams_from", "as_given"))
+@program("allocation", "beams_from", "as_given")
 def score(
     w: Inexact[Array, "block rrh dim antenna"],
     reported: Array | None,
@@ -55,4 +56,4 @@ def score(
             beams, f * link.back_off(beams, block.at_antennas(w)) if as_given else f
         )
 
-    return jax.vmap(one)(w, reported, blocks)
+    return over_draws(one)(w, reported, blocks)

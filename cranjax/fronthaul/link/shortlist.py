@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact, Int
 
+from cranjax.core.programs import program
 from cranjax.numerics.linalg import energy, inverse_root
 
 Gain = Float[Array, " user"]  # one radio head's
@@ -44,10 +45,6 @@ class Shortlist:
         rest = energy(self.others(f, gain))
         return jnp.concatenate([f[:, self.users(gain)], rest * inverse_root(rest)], 1)
 
-    @jax.jit
-    def shorten_all(self, f: Array, gain: Float[Array, "block rrh user"]) -> Array:
-        return jax.vmap(jax.vmap(self.shorten))(f, gain)
-
     def fill(self, short: Array, f: Inexact[Array, "dim user"], gain: Gain) -> Array:
         """A short F or dR/dF, with the other users' columns in proportion to those of `f`."""
         if not self.size:
@@ -76,3 +73,8 @@ class Shortlist:
 
     def fits(self, columns: int, users: int) -> bool:
         return columns in (users, self.columns(users)) or bool(self.size and columns > users)
+
+
+@program()
+def shortened(shortlist: Shortlist, f: Array, gain: Float[Array, "block rrh user"]) -> Array:
+    return jax.vmap(jax.vmap(shortlist.shorten))(f, gain)

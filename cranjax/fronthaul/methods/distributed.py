@@ -11,7 +11,6 @@ weights them by statistics. With g_ki the vector of v_kl^H h_il over k's cluster
 So its rate belongs to a drop, and not to one block. The means are over fresh draws of the fading.
 """
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -22,6 +21,7 @@ from cranjax.core.algorithm import Algorithm, Config
 from cranjax.core.driver import Ledger
 from cranjax.core.options import option
 from cranjax.core.problem import Drops, Outcome
+from cranjax.core.programs import program
 from cranjax.errors import InputError
 from cranjax.fronthaul.blocks import Blocks, Rules
 from cranjax.fronthaul.channels.fading import fading
@@ -29,6 +29,7 @@ from cranjax.fronthaul.clusters import membership
 from cranjax.fronthaul.link.link import Link
 from cranjax.fronthaul.problem import Cran
 from cranjax.numerics import lapack
+from cranjax.numerics.devices import on_own_draws
 from cranjax.numerics.linalg import abs2, adjoint, gram, inverse_root, matmul, row_times
 
 
@@ -65,7 +66,7 @@ class Moments(NamedTuple):
     norm: Float[Array, "rrh user"]
 
 
-@functools.partial(jax.jit, static_argnames="rules")
+@program("rules")
 def _rates(blocks: Blocks, link: Link, pilot_snr: Any, count: Array, rules: Rules) -> tuple:
     def one(block: Blocks) -> tuple[Array, Array]:
         member = membership(block.clusters, len(block.gain))
@@ -73,7 +74,7 @@ def _rates(blocks: Blocks, link: Link, pilot_snr: Any, count: Array, rules: Rule
         distortion = link.quantiser.distortion if link.quantiser else 0
         return link.efficiency(_sinr(moments, member, count, distortion)), member.sum(0).mean()
 
-    return jax.lax.map(one, blocks)
+    return on_own_draws(lambda blocks: jax.lax.map(one, blocks))(blocks)
 
 
 def _moments(block: Blocks, serves: Array, pilot_snr: Any, count: Array, rules: Rules) -> Moments:

@@ -26,6 +26,7 @@ from cranjax.fronthaul.methods.local import Design, local_method, report
 from cranjax.fronthaul.networks.compact import SIZES, CompactNetworks
 from cranjax.fronthaul.networks.paper import PaperNetworks
 from cranjax.fronthaul.problem import Cran
+from cranjax.numerics.devices import over_draws
 
 DECAY = 1.5  # the power of the round's number by which steps shrink after the trained rounds
 
@@ -220,6 +221,6 @@ def summed_loss(method: Method, drops: Drops) -> Array:
         (r.message.conj() * s.report).real.sum() for s, r in zip(steps, replies, strict=False)
     )
     return (
-        -(jax.vmap(link.objective)(f, blocks.clusters).sum() + earlier)
+        -(over_draws(link.objective)(f, blocks.clusters).sum() + earlier)
         / blocks.clusters[..., 0].size
     )

@@ -18,6 +18,7 @@ from cranjax.core.entries import Entry
 from cranjax.core.problem import Drops
 from cranjax.fronthaul.link.load import Load
 from cranjax.fronthaul.link.scoring import score
+from cranjax.fronthaul.link.shortlist import shortened
 from cranjax.fronthaul.scenario import MAX_BITS
 from cranjax.numerics.precision import precision
 
@@ -114,7 +115,7 @@ class Candidate:
         )
 
         def rates(w: Any, f: Any, blocks: Any) -> Any:
-            f = problem.link.shortlist.shorten_all(f, blocks.gain)
+            f = shortened(problem.link.shortlist, f, blocks.gain)
             return score(w, driver.sent(f, report_bits, None), most, blocks, *rules)
 
         return self._value(self._map(lambda _: jnp.concatenate([rates(*x) for x in next(samples)])))

@@ -1,0 +1,151 @@
+"""Jitted functions that a command keeps on disk, so that the next need not even trace them.
+
+JAX's own cache finds compiled code from the traced program, and tracing is most of a short run.
+Here the traced program is found from the arguments' types and cranjax's source. Nothing else may
+then shape it, so the store is open only in a process that runs no code but ours.
+"""
+
+import contextlib
+import functools
+import hashlib
+import importlib.metadata
+import inspect
+import io
+import os
+import pickle
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+from jaxtyping import PyTree
+
+from cranjax.core import mesh
+from cranjax.numerics.precision import is_concrete
+
+_READY: dict[tuple, Callable] = {}
+_store: Path | None = None
+
+
+def keep_in(folder: str | None) -> None:
+    global _store
+    _store = Path(folder) if folder and jax.device_count() == 1 else None
+
+
+def make_room(share: float = 0.75) -> None:
+    """Drops all compiled code, if it has used that share of the process's mappings."""
+    if is_crowded(share):
+        jax.clear_caches()
+        _READY.clear()
+
+
+def is_crowded(share: float = 0.75) -> bool:
+    """Compiled code takes many memory mappings, and XLA crashes at Linux's limit."""
+    own, most = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
+    full = most.exists() and own.read_bytes().count(b"\n") > share * int(most.read_bytes())
+    return mesh.anywhere(full)
+
+
+@jax.tree_util.register_static
+class _Static(tuple):
+    """(name, value) pairs."""
+
+
+class Program:
+    """`jax.jit`, for a pure function."""
+
+    def __init__(self, function: Callable, static: tuple[str, ...]) -> None:
+        def run(fixed: _Static, traced: dict) -> PyTree:
+            bound = inspect.BoundArguments(self._signature, traced | dict(fixed))  # type: ignore[arg-type]
+            return function(*bound.args, **bound.kwargs)
+
+        run.__name__, self._name = function.__name__, (function.__module__, function.__qualname__)
+        self._jitted, self._signature = jax.jit(run), inspect.signature(function)
+        self._static = static
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        if _store and is_concrete(args, options):
+            return self.ready(*args, **options)[0]()
+        return self._jitted(*self._arguments(args, options))
+
+    def ready(self, *args: Any, **options: Any) -> tuple[Callable[[], Any], bool]:
+        """This call, compiled, and whether its code is new to the process."""
+        args = self._arguments(args, options)
+        leaves, structure = jax.tree.flatten(args)
+        kinds = (self._name, jax.enable_x64.value, structure, *map(jax.typeof, leaves))
+        if new := kinds not in _READY:
+            make_room()
+            _READY[kinds] = self._compiled(args, _file(kinds))
+        return functools.partial(_READY[kinds], *args), new
+
+    def _arguments(self, args: tuple, options: dict) -> tuple:
+        given = self._signature.bind(*args, **options).arguments
+        return _Static((name, given.pop(name)) for name in self._static if name in given), given
+
+    def _compiled(self, args: tuple, file: Path | None) -> Callable:
+        if file is None:
+            self._jitted.lower(*args).compile()  # which fills its cache
+            return self._jitted
+        leaves, inputs = jax.tree.flatten(args)
+        try:
+            code, outputs = pickle.loads(file.read_bytes())
+            exported = jax.export.deserialize(code)
+        except Exception:  # it is missing, or damaged
+            exported, outputs = self._exported(inputs, leaves)
+            with contextlib.suppress(OSError):
+                draft = file.with_name(f"{os.getpid()}-{file.name}")
+                draft.write_bytes(pickle.dumps((exported.serialize(), outputs)))
+                draft.replace(file)
+        flat = jax.jit(exported.call).lower(*leaves).compile()
+        return lambda *args: outputs.unflatten(flat(*jax.tree.leaves(args)))
+
+    def _exported(self, inputs: Any, leaves: list) -> tuple[jax.export.Exported, Any]:
+        structures = []
+
+        def flat(*leaves: Any) -> list:
+            results, structure = jax.tree.flatten(self._jitted(*inputs.unflatten(leaves)))
+            structures.append(structure)
+            return results
+
+        return jax.export.export(jax.jit(flat))(*leaves), structures[0]
+
+
+def program(*static: str) -> Callable[[Callable], Program]:
+    """Makes a function a `Program`, with these arguments static."""
+    return functools.partial(Program, static=static)
+
+
+class _Describer(pickle.Pickler):
+    """Writes functions and classes as their names. Ours may close over nothing."""
+
+    def persistent_id(self, thing: Any) -> str | None:
+        if isinstance(thing, jax.core.AbstractValue):
+            return repr(thing)
+        if isinstance(thing, types.MethodType) or not hasattr(thing, "__qualname__"):
+            return None
+        name = f"{getattr(thing, '__module__', '')}.{thing.__qualname__}"
+        if name.startswith("cranjax") and "<" in name:
+            raise pickle.PicklingError(name)
+        return name
+
+
+def _file(kinds: tuple) -> Path | None:
+    describer = _Describer(description := io.BytesIO())
+    describer.fast = True  # so that equal objects need not be the same one
+    with contextlib.suppress(pickle.PicklingError, TypeError):
+        if _store:
+            describer.dump((kinds, _environment()))
+            return _store / f"{hashlib.sha256(description.getvalue()).hexdigest()}-cache"
+    return None
+
+
+@functools.cache
+def _environment() -> tuple:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return (
+        hashlib.sha256(b"".join(file.read_bytes() for file in sources)).digest(),
+        [importlib.metadata.version(name) for name in ("jax", "jaxlib", "flax", "numpy", "optax")],
+        sorted(item for item in os.environ.items() if item[0].startswith(("JAX_", "XLA_"))),
+        (os.cpu_count(), jax.default_backend()),
+    )
