@@ -4,7 +4,7 @@ SIZE ?= quick
 BIN := .venv/bin
 FIGURES := $(filter-out %/common.py,$(wildcard experiments/fronthaul/*.py)) $(wildcard experiments/feedback/figure*.py)
 
-.PHONY: demo test lint figures benchmark
+.PHONY: demo test lint figures benchmark accelerator
 
 demo: .venv/core
 	$(BIN)/cranjax evaluate --scenario=m32-uplink --field=real --draws=64 \
@@ -23,6 +23,9 @@ figures: $(FIGURES:experiments/%.py=runs/figures/$(SIZE)/%/done)
 
 benchmark: .venv/benchmark
 	$(BIN)/python -m experiments.benchmark
+
+accelerator: .venv/test .venv/benchmark
+	$(BIN)/python -m experiments.benchmark accelerator
 
 runs/figures/$(SIZE)/%/done: | .venv/core
 	JAX_COMPILATION_CACHE_DIR=runs/figures/compiled TF_CPP_MIN_LOG_LEVEL=3 \

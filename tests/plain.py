@@ -11,6 +11,7 @@ from cranjax.requests import Request
 
 SMALL = {"rrhs": 7, "antennas": 8, "cluster_size": 6}
 SMALL_FLAGS = [f"--{name}={value}" for name, value in SMALL.items()]
+NEED_MORE = ("guided", "lp-mmse-lsfd")  # than one block: a grid, or the statistics of the fading
 # Few steps keep the tests quick, and a fixed step size keeps runs on different files comparable.
 QUICK = {"sketch_rows": 4, "central_steps": 12, "step_size": 0.02, "rounds": 2}
 

@@ -24,6 +24,7 @@ from cranjax.core.programs import program
 from cranjax.errors import InputError
 from cranjax.fronthaul.blocks import Blocks
 from cranjax.fronthaul.link.scoring import score
+from cranjax.fronthaul.link.shortlist import filled, shortened
 from cranjax.numerics.linalg import matmul, orthonormal_rows
 from cranjax.numerics.precision import is_concrete
 
@@ -126,7 +127,7 @@ class Timeline:
         trace = self.problem.drive(self.method, blocks, memory=memory, stopwatch=stopwatch)
         w, last, state = self.problem.checked(trace, blocks).steps[-1]
         w, gradients = w.astype(blocks.h.dtype), jnp.asarray(trace.gradients, jnp.float32)
-        shorten = _each_rrh(self.problem.link.shortlist.shorten)
+        shorten = functools.partial(shortened, self.problem.link.shortlist)
         f = shorten(trace.output.astype(w.dtype), blocks.gain) if self.is_fresh else None
         sent = driver.Ledger(driver.Traffic().plus(last, self.problem.bits.last_report))
         return Run(w, state if self.method.refit else None, f, gradients), [trace.ledgers[-1], sent]
@@ -148,8 +149,8 @@ class Timeline:
         if self.is_fresh:
             short = run.f
         else:
-            short = driver.sent(_each_rrh(shortlist.shorten)(f, blocks.gain), bits, self.stopwatch)
-        f = _each_rrh(shortlist.fill)(short, f, blocks.gain)
+            short = driver.sent(shortened(shortlist, f, blocks.gain), bits, self.stopwatch)
+        f = filled(shortlist, short, f, blocks.gain)
         known = matmul(w, blocks.h) if self.scenario.beams_from == "truth" else f
         return Report(*(x.astype(blocks.h.dtype) for x in (w, f, known))), memory
 
@@ -184,11 +185,6 @@ def slot_rates(problem: Any, w: Array, known: Any, ledger: driver.Ledger, blocks
     rules = s.bit_allocation, "estimate", problem.takes_rows_as_given
     rates = score(w, known, problem.most_bits(ledger), blocks, problem.link, *rules)
     return rates.reshape(-1, s.bands, rates.shape[-1]).mean(1)
-
-
-@functools.cache
-def _each_rrh(function: Callable) -> Callable:
-    return jax.jit(jax.vmap(jax.vmap(function)))
 
 
 def _hold(local: Local, guide: Guide) -> Step:

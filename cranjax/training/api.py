@@ -48,7 +48,7 @@ def train(
     with contextlib.ExitStack() as held:
         if mesh.anywhere(Path(out).exists()):  # a new folder waits for the checks
             _hold(lock, held)
-        task = prepare(request, channels)
+        task = prepare(request, channels, out)
         _hold(lock, held)
         with blaming(request.entries[0]):
             fit(task, out, watch)
@@ -56,7 +56,7 @@ def train(
         return checkpoints.load_checkpoint(out, task.method)
 
 
-def prepare(request: Request, channels: Any) -> Task:
+def prepare(request: Request, channels: Any, out: Any = None) -> Task:
     (entry,), (problem, file) = request.entries, open_problem(channels, request)
     method, given = load(entry, request.system, problem), request.options | entry.settings
     if not isinstance(method, Learned):
@@ -91,6 +91,9 @@ def prepare(request: Request, channels: Any) -> Task:
         "method": method.name,
         "files": [*before.get("files", ()), run["channels"]],
     }
+    if out and checkpoints.latest(out) is not None:  # which may be from an earlier release
+        saved = checkpoints.read(out)[0]["model"]
+        config = config | saved if saved["method"] == method.name else config
     with blaming(entry):
         model = method.networks(config, nnx.Rngs(Stream.WEIGHTS.key(settings.seed)))
     if start:  # which may lack some of this method's layers, and have others

@@ -93,7 +93,7 @@ def read(folder: Folder, *groups: str) -> tuple[Config, dict[str, Arrays]]:
                 f"cranjax reads up to {FORMAT_VERSION}; upgrade cranjax"
             )
         wanted = {name: ocp.args.PyTreeRestore() for name in groups if name in about["digests"]}
-        arrays = dict(manager.restore(number, args=ocp.args.Composite(**wanted)).items())
+        arrays = wanted and dict(manager.restore(number, args=ocp.args.Composite(**wanted)).items())
         if any(_digest(arrays[name]) != about["digests"][name] for name in wanted):
             raise ValueError("its arrays have changed since they were saved")
         if about["format_version"] == 1:

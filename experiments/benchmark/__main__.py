@@ -1,6 +1,7 @@
-"""`python -m experiments.benchmark [kernels] [features] [scale]`; all three by default.
+"""`python -m experiments.benchmark [kernels] [release] [features] [scale]`; all by default.
 
-`kernels` needs PyTorch: `pip install ".[benchmark]"`.
+The part `accelerator` is run only by name.
+It and `kernels` need PyTorch: `pip install ".[benchmark]"`.
 """
 
 import importlib
@@ -9,11 +10,13 @@ import sys
 
 PARTS = {
     "kernels": ("kernels", "main"),
+    "release": ("features", "against_release"),
     "features": ("features", "main"),
     "scale": ("features", "scale"),
+    "accelerator": ("accelerator", "main"),
 }
 
-if len(parts := sys.argv[1:] or list(PARTS)) > 1:
+if len(parts := sys.argv[1:] or list(PARTS)[:-1]) > 1:
     for part in parts:  # each in its own process, since children inherit their parent's peak memory
         subprocess.run([sys.executable, "-m", "experiments.benchmark", part], check=True)
 else:

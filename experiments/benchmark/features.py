@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,9 +23,19 @@ COMMANDS = {
     "sweep": "sweep --methods=local-mmse --over=bits --values=6,8,10 --out=sweep --overwrite",
     "plot": "plot sweep --out=OUT",
     "frontier": "frontier --field=real --draws=32 --out=OUT",
+    "cell-free": "evaluate --scenario=cell-free-uplink --methods=evd,sketch --draws=8 --out=OUT",
+    "5G's codebooks": "evaluate --scenario=nine-cell --angular_spread_deg=5 --polarisations=2 "
+    "--feedback_bits=58 --methods=adaptive,type1,type2 --out=OUT",
     "a grid": "evaluate --scenario=ofdm-uplink --out=OUT",
     "plan": "plan --scenario=ofdm-uplink --quantiser=entropy --fronthaul_gbps=0.75,1.5 --out=OUT",
     "train": "train --field=real --steps=200 --out=OUT",
+}
+RELEASE = "c293887"
+WAITS = {  # and whether each is timed from a cold cache
+    "evaluate --methods=evd,meta-gru,sketch --draws=1000": False,
+    "evaluate --scenario=m8-uplink --methods=meta-gru,sketch --draws=16": False,
+    "sweep --methods=meta-gru,sketch --over=gap_db --values=0,2,4,6,8,10 --draws=16": True,
+    "frontier --field=real --draws=32": True,
 }
 CALLS = {  # each is a Python expression, with `s`, `h`, `gain`, `f`, `clusters` and `draws` at hand
     "sample_channels": "cj.sample_channels(key, s, draws)",
@@ -50,10 +61,10 @@ print(json.dumps(times))
 """
 
 
-def command(line: str, folder: str, cache: str) -> tuple[float, float]:
+def command(line: str, folder: str, cache: str, **more: str) -> tuple[float, float]:
     """Seconds, and peak memory in GB, of one whole process."""
     words = line.replace("OUT", f"out-{time.monotonic_ns()}").split()
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(Path(folder, cache))}
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(Path(folder, cache))} | more
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     began = time.perf_counter()
     process = subprocess.Popen(
@@ -75,6 +86,25 @@ def main() -> None:
         print(f"\n{f'API, {draws} draws':24} {'first':>10} {'repeated':>12}")
         for name, (first, again) in json.loads(subprocess.check_output(script)).items():
             print(f"{name:24} {first:8.2f} s {1e3 * again:9.1f} ms", flush=True)
+
+
+def against_release() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        archive, old = f"{folder}/old.zip", f"{folder}/old"
+        subprocess.run(["git", "archive", "--output", archive, RELEASE, "cranjax"], check=True)
+        shutil.unpack_archive(archive, old)
+        print(f"{'released':>10} {'now':>8}  ratio")
+        for number, (line, cold) in enumerate(WAITS.items()):
+            runs = [
+                [
+                    command(f"{line} --out=OUT", folder, f"{side}-{number}", **more)[0]
+                    for side, more in (("then", {"PYTHONPATH": old}), ("now", {}))
+                ]
+                for _ in range(1 if cold else 3)
+            ]
+            timed = {"cold": runs[0]} | ({} if cold else {"repeated": map(min, *runs[1:])})
+            for what, (then, now) in timed.items():
+                print(f"{then:8.1f} s {now:6.1f} s {then / now:5.1f}x  {what}: {line}", flush=True)
 
 
 def scale() -> None:

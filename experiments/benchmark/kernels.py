@@ -23,6 +23,7 @@ from cranjax.training.loop import Stepper
 from experiments.benchmark import torch_baseline
 
 CASES = list(itertools.product(("uplink", "downlink"), ("real", "complex")))
+LONG = {"rrhs": 100, "antennas": 4, "placement": "random", "users": 40, "cluster_size": 30}
 
 
 def seconds(
@@ -50,29 +51,43 @@ def tensor(array: jax.Array) -> torch.Tensor:
     return torch.tensor(np.asarray(array), dtype=torch.int64 if array.dtype.kind == "i" else None)
 
 
-def gradients(scenario: Any, draws: int) -> tuple[Callable, Callable]:
-    """Ours and PyTorch's rate and gradient on the same draws, checked against each other."""
+def gradients(scenario: Any, draws: int) -> list[Callable]:
+    """Our rate and gradient and PyTorch's on the same draws, checked against each other.
+
+    Where clusters have more rows than there are users, PyTorch has a second form.
+    """
     _, _, f, clusters = inputs(scenario, draws)
+    forms = [torch_baseline.rates]
+    if scenario.cluster_size * scenario.dims > scenario.user_count:
+        forms.append(torch_baseline.rates_over_users)
     rates = getattr(cj, f"{scenario.link}_rates")
     total = lambda f, clusters: rates(f, clusters, snr=scenario.snr, gap=scenario.gap).sum()  # noqa: E731
-    ours = functools.partial(jax.jit(jax.value_and_grad(total)), f, clusters)
-    arguments = (tensor(f), tensor(clusters), scenario.link, scenario.snr, scenario.gap)
-    theirs = functools.partial(torch_baseline.rate_and_gradient, *arguments)
-    (value, gradient), (expected_value, expected) = ours(), theirs()
-    assert abs(value / expected_value.item() - 1) < 1e-3
-    assert np.linalg.norm(gradient.conj() - expected.numpy()) < 0.02 * np.linalg.norm(gradient)
-    return ours, theirs
+    functions = [functools.partial(jax.jit(jax.value_and_grad(total)), f, clusters)]
+    value, gradient = jax.device_get(functions[0]())
+    for form in forms:
+        arguments = (tensor(f), tensor(clusters), scenario.link, scenario.snr, scenario.gap)
+        functions.append(functools.partial(torch_baseline.rate_and_gradient, *arguments, form=form))
+        expected_value, expected = functions[-1]()
+        assert abs(value / expected_value - 1) < 1e-3
+        error = np.linalg.norm(gradient.conj() - expected.cpu().numpy())
+        assert error < 0.02 * np.linalg.norm(gradient)
+    return functions
 
 
 def line(work: str, ours: float, theirs: float, draws: int) -> None:
-    per_draw = f"{1e6 * ours / draws:8.0f} us {1e6 * theirs / draws:8.0f} us"
+    per_draw = f"{1e6 * ours / draws:8.1f} us {1e6 * theirs / draws:8.1f} us"
     print(f"{work:50} {per_draw} {theirs / ours:6.1f}x", flush=True)
 
 
-def rate_and_gradient() -> None:
-    for size, draws, (link, field) in itertools.product(("m32", "m8"), (64, 200, 1), CASES):
+def rate_and_gradient(batches: tuple[int, ...] = (64, 200, 1), long_batch: int = 16) -> None:
+    for size, draws, (link, field) in itertools.product(("m32", "m8"), batches, CASES):
         times = seconds(*gradients(cj.scenario(f"{size}-{link}", field=field), draws))
         line(f"rate and gradient, {size}-{link}, {field}, {draws}", *times, draws)
+    for link, field in CASES:
+        ours, *theirs = seconds(
+            *gradients(cj.scenario(f"m32-{link}", field=field, **LONG), long_batch)
+        )
+        line(f"more rows than users, {link}, {field}, {long_batch}", ours, min(theirs), long_batch)
 
 
 def designs(draws: int = 64) -> None:
@@ -94,7 +109,7 @@ def training_step(link: str, draws: int = 64, rounds: int = 4) -> None:
     settings = {"architecture": "paper", "batch_size": draws, "rounds": rounds, "steps": 20}
     settings |= {"initial_share": 0.0, "validation_draws": draws}
     h, gain, _, clusters = map(tensor, inputs(scenario, draws))
-    model = torch_baseline.PaperTraining(scenario.antennas, scenario.users, scenario.dims)
+    model = torch_baseline.PaperTraining(scenario.antennas, scenario.user_count, scenario.dims)
     batch = (h * scenario.snr**0.5, gain, clusters, link, scenario.gap, rounds)
     with tempfile.TemporaryDirectory() as out:
         cj.train(scenario, out=out, watch=lambda *_: ticks.append(time.perf_counter()), **settings)
@@ -106,7 +121,11 @@ def training_step(link: str, draws: int = 64, rounds: int = 4) -> None:
 
 
 def mlp_gradient(scenario: Any, draws: int) -> Callable[[], Any]:
-    widths = (scenario.antennas * scenario.users, *HIDDEN_WIDTHS, scenario.dims * scenario.antennas)
+    widths = (
+        scenario.antennas * scenario.user_count,
+        *HIDDEN_WIDTHS,
+        scenario.dims * scenario.antennas,
+    )
     mlp = MLP(widths, jax.numpy.tanh, rngs=nnx.Rngs(0))
     x = jax.random.normal(jax.random.key(0), (draws * scenario.rrhs, widths[0]))
     return functools.partial(jax.jit(jax.grad(lambda mlp, x: (mlp(x) ** 2).sum())), mlp, x)

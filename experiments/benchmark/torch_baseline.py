@@ -17,10 +17,9 @@ def rates(f: Tensor, clusters: Tensor, link: str, snr: float, gap: float) -> Ten
 
 
 def rates_over_users(f: Tensor, clusters: Tensor, link: str, snr: float, gap: float) -> Tensor:
-    """Solves with each cluster's F^H F + I. `clusters` may be a mask [draw, user, rrh]."""
+    """Solves with each cluster's F^H F + I."""
     (draws, rrhs, dims, users), f = f.shape, f * snr**0.5
-    if clusters.dtype != torch.bool:
-        clusters = nn.functional.one_hot(clusters, rrhs).any(2)
+    clusters = nn.functional.one_hot(clusters, rrhs).any(2)
     member, identity, rows = clusters.to(f.dtype), torch.eye(users), f.flatten(1, 2)
     grams = (member @ (f.mH @ f).flatten(2)).view(draws, users, users, users) + identity
     z = torch.linalg.solve(grams, identity.to(f.dtype).expand(draws, -1, -1))
@@ -35,10 +34,11 @@ def _from_gains(gains: Tensor, link: str, gap: float) -> Tensor:
     return torch.log2(1 + received.diagonal(dim1=1, dim2=2) / (interference + 1) / gap)
 
 
-def rate_and_gradient(f: Tensor, *args: object, form: Callable = rates) -> tuple[Tensor, Tensor]:
+def rate_and_gradient(f: Tensor, *args: object, form: Callable = rates) -> tuple[float, Tensor]:
     f = f.detach().requires_grad_()
     total = form(f, *args).sum()
-    return total.detach(), torch.autograd.grad(total, f)[0]
+    gradient = torch.autograd.grad(total, f)[0]
+    return total.item(), gradient  # `item` waits for the device
 
 
 def evd(h: Tensor) -> Tensor:

@@ -11,13 +11,14 @@ FULL = {"quick": False, "full": True}[SIZE]
 DRAWS = 1000 if FULL else 64
 PAPER_METHODS = ("data-driven", "gcn-wmmse", "adu", "adu-vib")
 UNTRAINED = ("rvq-wmmse", "best-user", "zero-forcing")
+VALIDATION = {"validate_every": 500, "validation_draws": 256}
 
 
 def trained(method: str, **settings: Any) -> str:
     """The `--methods` entry of a model trained with these settings. A second call reuses it."""
     name = ",".join([method, *(f"{key}={value}" for key, value in settings.items())])
     folder = OUT.parent / "models" / name.replace(",", "_").replace("=", "-")
-    cj.train("nine-cell", method, out=folder, validate_every=500, validation_draws=256, **settings)
+    cj.train("nine-cell", method, out=folder, **VALIDATION | settings)
     return f"{method}:checkpoint={folder}"
 
 

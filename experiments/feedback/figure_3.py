@@ -5,5 +5,6 @@ from common import FULL, PAPER_METHODS, compare, finish, trained
 learned = [*PAPER_METHODS, "adaptive"]
 runs = [compare(learned, feedback_bits=bits) for bits in (12, 24, 48)]
 for bits in (6, 18, 36) if FULL else ():
-    runs.append(compare([trained(m, feedback_bits=bits) for m in learned], feedback_bits=bits))
+    models = [trained(method, feedback_bits=bits) for method in PAPER_METHODS]
+    runs.append(compare([*models, "adaptive"], feedback_bits=bits))
 finish(runs)

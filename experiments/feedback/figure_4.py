@@ -1,6 +1,6 @@
 """Figure 4: sum rate against users per cell.
 
-The quick size runs the shipped models, all trained with 4 users, and so lacks `data-driven`, which
+The quick size runs the shipped models, and so lacks `data-driven`, which
 fits one number of users. The full size trains the paper's methods afresh for each number.
 """
 

@@ -16,6 +16,7 @@ SCHEDULES = {
 }
 HELD = {
     f"{name} {b}x{t}": f"{name}:bands_per_design={b}:slots_per_design={t}"
+    + ":central_steps=50" * (name == "sketch")
     for name in SCHEDULES
     for b, t in SCHEDULES[name]
 }

@@ -6,10 +6,10 @@ import cranjax as cj
 from cranjax.fronthaul import METHODS
 
 methods = [
-    *(name for name in METHODS if name != "guided"),
+    *(name for name in METHODS if name not in ("guided", "lp-mmse-lsfd")),
     "own-gains=local-dnn:network_gains=false",
 ]
-methods += ["own-gains-gru=meta-gru:network_gains=false", "quick=sketch:central_steps=15"]
+methods += ["own-gains-gru=meta-gru:network_gains=false", "longer=sketch:central_steps=50"]
 for link in ("uplink", "downlink"):
     results = cj.evaluate(f"m32-{link}", methods, **REAL)
     cj.save(results, OUT / link, overwrite=True)

@@ -7,14 +7,17 @@ import cranjax as cj
 DROPS, SPEEDS = {"quick": (1, [3, 30]), "full": (2, [0, 3, 10, 30, 60, 120])}[SIZE]
 # Bands and slots per design, within about 100 entries.
 HELD = {"sketch": (3, 6), "meta-gru": (3, 12)}
+ENTRIES = {"sketch": "sketch:central_steps=50"}  # at its strongest
 
 
 def held(name: str, bands: int, slots: int) -> str:
-    return f"{name}:bands_per_design={bands}:slots_per_design={slots}"
+    return f"{ENTRIES.get(name, name)}:bands_per_design={bands}:slots_per_design={slots}"
 
 
 for link in ("uplink", "downlink"):
-    methods = {name: name for name in ("local-dnn", "guided", "sketch", "meta-gru")}
+    methods = {
+        name: ENTRIES.get(name, name) for name in ("local-dnn", "guided", "sketch", "meta-gru")
+    }
     methods |= {f"{name}, held": held(name, *schedule) for name, schedule in HELD.items()}
     runs = cj.sweep(f"ofdm-{link}", methods, over="speed_kmh", values=SPEEDS, draws=DROPS, bands=3)
     cj.plot(runs, OUT / f"{link}-speed", overwrite=True)

@@ -1,7 +1,7 @@
 """Our methods against their rivals, at operating points that training never saw as such.
 
 Each line gives the margins by which `local-dnn` leads the best other local design, `meta-gru` the
-best tuned optimiser, `sketch` (with 15 gradients, at its default and least rows)
+best tuned optimiser, `sketch` (at its default and least rows)
 `local-dnn`, `subspace` that `sketch`, and `global` every other. A third argument names a file
 in Sionna's layout to try as well.
 """
@@ -15,7 +15,7 @@ import cranjax as cj
 
 LOCAL = ["evd", "modified-evd", "local-mmse", "dft-beams", "antenna-selection"]
 TUNED = ["gd", "adam", "rmsprop"]
-CENTRAL = ["sketch:central_steps=15", "subspace", "conditional-klt", "global"]
+CENTRAL = ["sketch", "subspace", "conditional-klt", "global"]
 SPARSE = {"field": "real", "rrhs": 100, "antennas": 4, "users_per_cell": 1, "draws": 4}
 # Points that share their sizes and link share their compiled code.
 POINTS = [
@@ -62,7 +62,7 @@ def value(results: cj.Results, label: str) -> float:
 
 
 for scenario, settings in POINTS[:: {"quick": 8, "full": 1}[SIZE]]:
-    least = f"least=sketch:central_steps=15:sketch_rows={settings.get('dims', 2) + 1}"
+    least = f"least=sketch:sketch_rows={settings.get('dims', 2) + 1}"
     methods = [*LOCAL, "local-dnn", *TUNED, "meta-gru", least, *CENTRAL]
     results = cj.evaluate(
         scenario, methods, **({} if "channels" in settings else {"draws": 16}) | settings

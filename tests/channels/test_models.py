@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import cranjax as cj
+from cranjax.fronthaul.channels import fading
 from cranjax.fronthaul.channels.estimation import mmse_estimate
 from cranjax.fronthaul.channels.layout import in_hexagon, torus, wrapped
 from tests import plain
@@ -65,14 +66,14 @@ def test_fading_has_unit_power(changes, kurtosis):
 
 @pytest.mark.parametrize("spread", [0, 1, 4, 5, 15, 180])
 def test_local_scattering_has_the_right_correlation(spread):
-    from cranjax.fronthaul.channels.propagation import _fading
-
     bearings = np.array([0.3, 1.5, -2.6], np.float32)
     scenario = plain.small(angular_spread_deg=spread)
-    fading = np.asarray(_fading(KEY, np.tile(bearings, (20_000, 1)), scenario))
+    h = np.asarray(
+        fading.fading(KEY, np.tile([[bearings], [0 * bearings]], (1, 20_000, 1)), scenario)
+    )
     angles = bearings[:, None] + np.radians(spread) * np.random.default_rng(0).normal(size=100_000)
     expected = np.exp(1j * np.pi * np.arange(8)[:, None, None] * np.sin(angles)).mean(-1)
-    np.testing.assert_allclose((fading * fading[:, :1].conj()).mean(0), expected, atol=0.03)
+    np.testing.assert_allclose((h * h[:, :1].conj()).mean(0), expected, atol=0.03)
 
 
 def test_a_draw_does_not_depend_on_how_many_are_drawn():
@@ -87,8 +88,29 @@ def test_estimates_are_mmse(pilots):
         plain.single(plain.gaussian(np.random.default_rng(0), (1, 50_000, 4), "complex"))
         * gain**0.5
     )
-    estimate, variance = mmse_estimate(KEY, h, gain, 2.0, pilots)
+    count = pilots or 4
+    estimate, variance = mmse_estimate(KEY, h, gain, None, np.arange(4) % count, count, 2.0)
+    variance = variance[..., 0, 0]
     heard = gain + 0.5 + (np.roll(gain, 2) if pilots else 0)
     np.testing.assert_allclose(variance, gain - gain**2 / heard, rtol=1e-5)
     np.testing.assert_allclose((abs(h - estimate) ** 2).mean(1), variance, rtol=0.03)
     assert abs(((h - estimate) * estimate.conj()).mean(1)).max() < 0.02
+
+
+@pytest.mark.parametrize("changes", [{}, {"elevation_spread_deg": 15, "rician_factor_db": 0}])
+def test_estimates_use_the_correlation_and_know_their_error(changes):
+    scenario, draws = plain.small(antennas=4, angular_spread_deg=10, **changes), 20_000
+    angles = np.tile(np.float32([[[0.2, 1.1, -0.6]], [[0.1, 0.4, 0.3]]]), (1, draws, 1))
+    gain, pilot = np.tile(np.float32([4, 2, 1]), (draws, 1)), np.array([0, 0, 1])
+
+    @jax.jit
+    def estimated():
+        h = fading.fading(KEY, angles, scenario) * gain[:, None] ** 0.5
+        lags = fading.correlation(angles, scenario)
+        return h, *mmse_estimate(jax.random.key(1), h, gain, lags, pilot, 2, 3.0)
+
+    h, estimate, covariance = map(np.asarray, estimated())
+    r, error = (np.einsum("smu,snu->umn", x, x.conj()) / draws for x in (h, h - estimate))
+    expected = r[0] - r[0] @ np.linalg.solve(r[0] + r[1] + np.eye(4) / 3, r[0])
+    np.testing.assert_allclose(covariance[0], error, atol=0.03)
+    np.testing.assert_allclose(covariance[0, 0], expected, atol=0.04)

@@ -1,8 +1,12 @@
 """Many devices and processes give one device's results, and the code lowers for accelerators."""
 
+import os
 import re
 import signal
 import socket
+import subprocess
+import sys
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -11,6 +15,7 @@ from flax import nnx
 from jax.flatten_util import ravel_pytree
 
 import cranjax as cj
+from cranjax.numerics import devices, lapack
 from cranjax.requests import Request
 from cranjax.training import api, checkpoints, loop
 from tests import plain
@@ -84,7 +89,7 @@ def lowered(function, *args):
 
 
 @pytest.mark.parametrize("name", ["evd", "local-mmse", "subspace"])
-def test_signal_maths_lowers_at_full_precision(name):
+def test_signal_maths_lowers_at_full_precision(accelerator_paths, name):
     scenario = plain.small(
         "downlink", cluster_size=2 if name == "evd" else 6, bits=8, rrh_power_dbm=30
     )
@@ -106,7 +111,7 @@ def test_signal_maths_lowers_at_full_precision(name):
 
 
 @pytest.mark.parametrize("architecture", ["compact", "paper"])
-def test_the_training_step_lowers(architecture):
+def test_the_training_step_lowers(accelerator_paths, architecture):
     settings = TINY | {
         "architecture": architecture,
         "batch_size": 2,
@@ -123,3 +128,60 @@ def test_the_training_step_lowers(architecture):
         return jax.tree.leaves(stepper.advance(*tree.unflatten(leaves), 0, 0, 1.0))
 
     assert "HIGHEST" in lowered(step, *leaves)
+
+
+SHARDED = """
+import re, jax, numpy as np, cranjax as cj
+from cranjax.core import mesh
+from tests import plain
+
+def check(function, *args):
+    text = jax.jit(function).lower(*args).compile().as_text()
+    moves = r"= (.*?) (?:all-gather|all-to-all|collective-permute|all-reduce)"
+    print([shapes for shapes in re.findall(moves, text) if re.search(r"\\[\\d", shapes)])
+
+for size in (2, 6):
+    scenario = plain.small("downlink", cluster_size=size, field="real")
+    drops = plain.drops(scenario, plain.drawn(scenario, 8))
+    (blocks,) = drops.slots
+    def public(h, clusters):
+        return cj.ascent_w(cj.evd(h, 2), h, clusters, link="downlink", snr=1.0)
+    check(public, blocks.h, blocks.clusters)
+method = plain.method(scenario, "gd", start="local-mmse", step_size=0.1, rounds=1)
+check(lambda drops: drops.problem.run(method, drops).rates, drops)
+"""
+
+
+def test_no_draws_data_moves_between_devices():
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4"}
+    root = Path(__file__).parents[2]
+    output = subprocess.check_output([sys.executable, "-c", SHARDED], env=environment, cwd=root)
+    assert output.split() == [b"[]"] * 3
+
+
+@pytest.fixture
+def accelerator_paths(monkeypatch):
+    jax.clear_caches()
+    monkeypatch.setattr(devices, "on_cpu", lambda: False)
+    yield
+    jax.clear_caches()
+
+
+@pytest.mark.parametrize("rrhs, users, size", [(7, 3, 1), (7, 3, 3), (35, 70, 33)])
+def test_an_accelerators_paths_are_as_accurate(accelerator_paths, rrhs, users, size):
+    rng = np.random.default_rng(0)
+    gain = 10 ** rng.uniform(-4, 0, (1, rrhs, users)) * np.array([1, 1e3, 1e5])[:, None, None]
+    h = plain.gaussian(rng, (3, rrhs, 8, users), "complex") * gain[:, :, None] ** 0.5
+    h /= (abs(h[-1]) ** 2).sum() ** 0.5 / 900
+    f, members = cj.evd(plain.single(h), 2) @ h, plain.clusters(gain, size)
+    strongest = np.linalg.svd(h, compute_uv=False)[..., :2]
+    np.testing.assert_allclose(np.linalg.norm(f, axis=-1), strongest, rtol=0.02)
+    ours = cj.downlink_rates(f, members, snr=1.0)
+    np.testing.assert_allclose(ours, plain.rates(np.asarray(f), members, "downlink"), atol=0.01)
+
+
+def test_an_accelerators_singular_vectors(accelerator_paths):
+    a = plain.single(plain.gaussian(np.random.default_rng(0), (2, 140, 5), "complex"))
+    left, values = map(np.asarray, lapack.left_singular(jax.numpy.asarray(a)))
+    np.testing.assert_allclose(np.linalg.norm(left.conj().mT @ a, axis=-1), values, rtol=1e-4)
+    np.testing.assert_allclose(values, np.linalg.svd(a, compute_uv=False), rtol=1e-4)

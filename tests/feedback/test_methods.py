@@ -1,5 +1,7 @@
 """Every method, through `evaluate`, on the shipped models and one set of draws."""
 
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +13,7 @@ from tests import plain
 from tests.feedback import reference
 from tests.feedback.reference import rayleigh
 
-METHODS = tuple(feedback.METHODS)
+METHODS = tuple(name for name in feedback.METHODS if not name.startswith("type"))
 SCENARIO = cj.scenario("nine-cell", cells=3)
 COUNTED = ("zero-forcing", "adaptive", "adu", "adu-vib", "data-driven", "gcn-wmmse")
 BLOCKED, TWINS, SPREAD, DEAD_STATION = range(4)
@@ -116,7 +118,12 @@ def test_units_do_not_matter(results, h):
 def test_a_station_sees_only_its_own_users(results, h):
     changed = h.copy()
     changed[:, 1:] = h[::-1, 1:]
-    again = cj.evaluate(SCENARIO, COUNTED[1:3], channels=changed)
+    again = cj.evaluate(
+        SCENARIO,
+        COUNTED[1:3],
+        channels=changed,
+        median_db=results.methods["adaptive"]["settings"]["median_db"],
+    )
     for method, v in again.designs.items():
         np.testing.assert_allclose(v[:, 0], results.designs[method][:, 0], atol=1e-5)
 
@@ -147,7 +154,9 @@ def test_a_users_own_scheme_is_counted_and_held_to_the_budget():
         ([strongest_antenna], {"feedback_bits": 12}, "at most 12 booleans"),
         ({"raw": cj.Scheme(cj.User.channel, lambda h: h.mT)}, {}, "at most 24 booleans"),
         ("adu", {"feedback_bits": 30}, "cranjax train --method=adu .*--feedback_bits=30"),
-        ("adaptive", {"antennas": 8}, "is for --antennas=16.*cranjax train .*--antennas=8"),
+        ("adu", {"antennas": 8}, "is for --antennas=16.*cranjax train .*--antennas=8"),
+        ("type2", {}, "needs --feedback_bits=28"),
+        ("type1", {"antennas": 10}, "defined for 4, 8"),
         ("data-driven", {"users_per_cell": 2}, "is for --users_per_cell=4"),
         ("best-user", {"feedback_bits": 4, "level_bits": 4}, "leaves none"),
         ("best-user", {"channels": np.ones((2, 3, 4, 2, 1, 4))}, "3 cells but 2 stations"),
@@ -156,3 +165,22 @@ def test_a_users_own_scheme_is_counted_and_held_to_the_budget():
 def test_mistakes_get_a_message(methods, settings, message):
     with pytest.raises(cj.InputError, match=message):
         cj.evaluate(SCENARIO, methods, **settings)
+
+
+def test_an_adaptive_checkpoint_of_format_1_gives_its_rates():
+    stored = Path(__file__).parents[1] / "data" / "format-1" / "adaptive"
+    results = cj.evaluate("nine-cell", "adaptive", checkpoint=stored, draws=16)
+    assert results.mean("adaptive").mean == pytest.approx(RELEASED, abs=0.01)
+
+
+def test_on_directional_channels_adaptive_needs_half_the_bits_of_type_2():
+    fixed = "assumed_spread_deg=5:assumed_error_db=-18:assumed_noise_db=0"
+    methods = ["adaptive", f"type2:beams=4:phases=8psk:{fixed}", "type1"]
+    settings = {"angular_spread_deg": 5, "polarisations": 2, "feedback_bits": 29}
+    results = cj.evaluate(SCENARIO, methods, draws=DRAWS, **settings)
+    figures = results.methods
+    assert [each["overhead_bits"] for each in figures.values()] == [29, 58, 11]
+    assert results.difference("adaptive", "type2").mean > 0
+    assert results.difference("type2", "type1").mean > 1
+    assert 10 * np.log10(1 - figures["type2"]["cos2"]) == pytest.approx(-14.8, abs=0.7)
+    assert figures["type1"]["cos2"] < 0.8 and figures["adaptive"]["cos2"] > 0.96

@@ -32,7 +32,7 @@ def tapped(name, change):
     return tap, PROBLEM.drive(method, draws, stopwatch=tap), draws
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS if name != "guided"][1:])
+@pytest.mark.parametrize("name", [name for name in METHODS if name not in plain.NEED_MORE][1:])
 def test_first_message_ignores_other_radio_heads_and_the_centre_ends_with_f(name):
     def refade_others(h):
         h[:, 1:] *= np.random.default_rng(0).normal(size=h[:, 1:].shape)

@@ -9,7 +9,7 @@ import cranjax as cj
 from cranjax import fronthaul
 from tests import plain
 
-METHODS = tuple(name for name in fronthaul.METHODS if name != "guided")  # which needs a grid
+METHODS = tuple(name for name in fronthaul.METHODS if name not in plain.NEED_MORE)
 CASES = [("uplink", "complex"), ("downlink", "real")]
 DESIGNING = METHODS[2:]
 CLEAN, SILENT_USER, DEAF_RRH, TWINS, RANK_ONE, ROTATED, RENUMBERED, SPREAD = range(8)

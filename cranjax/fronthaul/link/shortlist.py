@@ -78,3 +78,8 @@ class Shortlist:
 @program()
 def shortened(shortlist: Shortlist, f: Array, gain: Float[Array, "block rrh user"]) -> Array:
     return jax.vmap(jax.vmap(shortlist.shorten))(f, gain)
+
+
+@program()
+def filled(shortlist: Shortlist, short: Array, f: Array, gain: Array) -> Array:
+    return jax.vmap(jax.vmap(shortlist.fill))(short, f, gain)

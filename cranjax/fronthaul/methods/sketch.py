@@ -52,6 +52,10 @@ class Sketch(Global):
     def requires(self, problem: Cran) -> Config:
         return {}
 
+    def plans(self, problem: Cran) -> list[Config]:
+        """A plan is for the most rate, whatever the centre's work."""
+        return [{"central_steps": Subspace.steps} for _ in super().plans(problem)]
+
     def resolved(self, problem: Cran) -> Self:
         _, antennas, _, dims, _ = problem.sizes
         rows = self.sketch_rows or min(math.ceil(self.rows_per_dim[0] * dims), problem.sizes.rank)

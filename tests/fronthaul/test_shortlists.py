@@ -1,0 +1,64 @@
+"""`--reported_users`: messages that do not grow with the network."""
+
+import numpy as np
+import pytest
+
+import cranjax as cj
+from cranjax.evaluation.planning import Planner
+from cranjax.fronthaul import METHODS
+from tests import plain
+
+LISTED, REPORT = 9, 2 * (9 + 1)
+SHORT = [name for name in list(METHODS)[2:] if name not in (*plain.NEED_MORE, "global")]
+
+
+def entries(name, rrhs):
+    scenario = plain.small(rrhs=rrhs, reported_users=LISTED, field="real")
+    problem, method = plain.problem(scenario), plain.method(scenario, name, **plain.QUICK)
+    return problem.ledger(method, problem.blank()).total.entries
+
+
+@pytest.mark.parametrize("name", SHORT)
+def test_signalling_does_not_grow(name):
+    assert (counted := entries(name, 7)) == entries(name, 12)
+    assert counted == {"evd": REPORT, "meta-gru": 5 * REPORT}.get(name, counted)
+
+
+def test_the_beams_take_unlisted_users_for_noise():
+    scenario = plain.small(reported_users=LISTED)
+    h, gain = plain.drawn(scenario, 1)
+    results = cj.evaluate(scenario, "evd", channels=cj.Channels(h, gain))
+    f = results.designs["evd"][0] @ h[0] * scenario.snr**0.5
+    listed = (np.argsort(np.argsort(-gain[0], stable=True)) < LISTED)[:, None]
+    noise = 1 + (abs(f * ~listed) ** 2).sum(-1).ravel()
+    members = plain.clusters(gain[0], 6)
+    exact = plain.rates(f, members, "uplink", gap=scenario.gap, known=f * listed, assumed=noise)
+    np.testing.assert_allclose(results.user_rates("evd")[0], exact, atol=0.02)
+
+
+@pytest.mark.parametrize("link", ["uplink", "downlink"])
+def test_central_design_still_gains(link):
+    scenario = plain.small(link, rrhs=19, cluster_size=7, reported_users=16, field="real")
+    results = cj.evaluate(scenario, "local-dnn,meta-gru,subspace", draws=8, sketch_rows=4)
+    for name in ("meta-gru", "subspace"):
+        gain = results.difference(name, "local-dnn")
+        assert gain.mean > gain.ci95
+
+
+def test_a_grid_takes_a_shortlist():
+    sizes = {"rrhs": 7, "antennas": 6, "cluster_size": 3, "slots": 12, "bands": 2, "field": "real"}
+    methods = {"all": "guided", "short": f"guided:reported_users={LISTED}"}
+    results = cj.evaluate("ofdm-downlink", methods, draws=1, central_steps=6, **sizes)
+    whole, short = results.methods.values()
+    assert short["overhead_entries"] < whole["overhead_entries"]
+    assert short["mean_rate"] == pytest.approx(whole["mean_rate"], rel=0.1)
+
+
+def test_plan_finds_that_short_reports_leave_room_for_samples():
+    sizes = {"rrhs": 12, "antennas": 2, "cluster_size": 2, "field": "real", "dims": 1}
+    settings = sizes | {"coherence_symbols": 30, "draws": 32}
+    planner = Planner("m32-uplink", 0.15, "evd", None, 0, settings)
+    search = planner.problem.search(planner._ready, planner._drops(), {"dims": 1})
+    choice = search.winner(planner.request.entries, 0.15, 0)
+    whole = search._listing(planner.request.entries, 0.15, None)[0]
+    assert choice.entry.settings["reported_users"] <= 12 and choice.value > whole.run().value
