@@ -1,5 +1,6 @@
 """A method as an object: its options, protocol, tuning, search grid, plot style and networks."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -76,6 +77,12 @@ class Algorithm(Options, Generic[P]):
     def run(self, drops: Drops, **options: Any) -> Outcome:
         problem, method = self._built(drops.problem)
         return problem.run(method, drops, **options)
+
+    def rehearse(self, drops: Drops, stopwatch: Callable) -> None:
+        """Passes through the protocol's programs, if it has any, on shapes alone."""
+        with contextlib.suppress(NotImplementedError):
+            problem, method = self._built(drops.problem)
+            problem.drive(method, drops.slots[0], stopwatch=stopwatch)
 
     @functools.cached_property
     def _built(self) -> Callable[[Any], tuple[P, Method]]:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int, PyTree
 
 from cranjax.core.codec import allowance, components, transmit
-from cranjax.core.method import Bound, Central, Exchange, Local, Method, Reply, Step, bind
+from cranjax.core.method import Bound, Central, Chain, Exchange, Local, Method, Reply, Step, bind
 from cranjax.core.programs import program
 from cranjax.numerics.devices import over_draws
 from cranjax.numerics.precision import is_concrete
@@ -122,6 +122,9 @@ def at_edges(
     h: PyTree, central: Central, memory: PyTree, stopwatch: Callable | None, *call: Any
 ) -> Any:
     """Each edge calls `function(local, *own)`, where `call` is (function, turn, *own)."""
+    if isinstance(call[0], Chain):
+        act, (chain, turn) = functools.partial(at_edges, h, central, memory, stopwatch), call
+        return act(chain.then, turn, act(chain.first, turn))
     known = Local(h, central.gain, 0, central.link, central.key, memory, central.clusters)
     return (stopwatch or _untimed)("edge", _at_edges, bind(call[0]), known, *call[1:])
 

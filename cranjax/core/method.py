@@ -121,13 +121,23 @@ class Bound:
         return self.function(*self.arrays, *args, **dict(self.options))
 
 
-def bind(function: Callable, *arrays: PyTree, **options: Hashable) -> Bound:
+class Chain(NamedTuple):
+    """An edge's `then(local, first(local))`. Methods that begin alike share `first`'s code."""
+
+    first: Bound
+    then: Bound
+
+    def __call__(self, local: Local) -> Step:
+        return self.then(local, self.first(local))
+
+
+def bind(function: Callable, *arrays: PyTree, **options: Hashable) -> Any:
     """Like `functools.partial`, but compiled code is shared by all bindings of equal `options`.
 
     The leading `arrays`, such as weights and step sizes, are traced and can be differentiated.
     So is a Flax network that is the function, or that owns it.
     """
-    if isinstance(function, Bound) and not arrays and not options:
+    if isinstance(function, Bound | Chain) and not arrays and not options:
         return function
     if is_network(function):
         function, arrays = operator.call, (function, *arrays)

@@ -1,6 +1,7 @@
 """`evaluate`: compares methods on the same draws."""
 
 import dataclasses
+import functools
 import importlib.metadata
 import math
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from cranjax.core import programs
 from cranjax.core.algorithm import Algorithm
 from cranjax.core.entries import Entry, Methods, check_labels
 from cranjax.core.loading import blaming, load
@@ -23,6 +25,7 @@ from cranjax.evaluation.results import FORMAT_VERSION, Results, difference_figur
 from cranjax.evaluation.tally import Tally
 from cranjax.files.admission import open_problem
 from cranjax.numerics.lapack import single_threaded_blas
+from cranjax.numerics.precision import precision
 from cranjax.requests import Request
 
 Watcher = Callable[[int, int], None]
@@ -135,6 +138,9 @@ class Comparison:
         ]
         source = self.file.read if self.file else problem.source(Stream.TEST.key(self.seed))
         for chunk in chunks(problem, source, Stream.NOISE.key(self.seed), self.draws, size):
+            if not done and not problem.scenario.grid:
+                runs = (functools.partial(t.method.rehearse, chunk.drops) for _, t in tallies)
+                precision(chunk.drops.double)(programs.rehearse)(runs)
             in_double += chunk.draws * chunk.drops.double
             for entry, tally in tallies:
                 with blaming(entry):

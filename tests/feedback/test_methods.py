@@ -170,7 +170,7 @@ def test_mistakes_get_a_message(methods, settings, message):
 def test_an_adaptive_checkpoint_of_format_1_gives_its_rates():
     stored = Path(__file__).parents[1] / "data" / "format-1" / "adaptive"
     results = cj.evaluate("nine-cell", "adaptive", checkpoint=stored, draws=16)
-    assert results.mean("adaptive").mean == pytest.approx(RELEASED, abs=0.01)
+    assert results.mean("adaptive").mean == pytest.approx(12.1682, abs=0.01)
 
 
 def test_on_directional_channels_adaptive_needs_half_the_bits_of_type_2():

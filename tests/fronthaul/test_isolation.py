@@ -38,8 +38,8 @@ def test_first_message_ignores_other_radio_heads_and_the_centre_ends_with_f(name
         h[:, 1:] *= np.random.default_rng(0).normal(size=h[:, 1:].shape)
         return h
 
-    tap, trace, draws = tapped(name, refade_others)
-    first = np.asarray(tap.edge[0].report)
+    _, trace, draws = tapped(name, refade_others)
+    first = np.asarray(trace.steps[0].report)
     np.testing.assert_allclose(first[1:, 0], first[[0] * 7, 0], atol=1e-4, rtol=1e-5)
     assert abs(first[1, 1] - first[0, 1]).max() > 0.1
     np.testing.assert_allclose(trace.output, trace.steps[-1].design @ draws.h, atol=2e-3)
@@ -49,9 +49,9 @@ def test_first_message_ignores_other_radio_heads_and_the_centre_ends_with_f(name
 def test_replies_ignore_what_the_reports_do_not_show(name):
     """Flipping antennas' signs changes h and every W, but none of these methods' messages."""
     signs = np.random.default_rng(1).choice([-1, 1], (7, 7, 8, 1))
-    tap, trace, _ = tapped(name, lambda h: signs * h)
+    _, trace, _ = tapped(name, lambda h: signs * h)
     assert abs(trace.steps[-1].design[1] - trace.steps[-1].design[0]).max() > 0.1
-    for step, reply in zip(tap.edge, tap.central[:-1], strict=False):
+    for step, reply in zip(trace.steps, trace.replies, strict=False):
         np.testing.assert_allclose(step.report[1:], step.report[np.zeros(7, int)], atol=1e-2)
         np.testing.assert_allclose(reply.message[1:], reply.message[np.zeros(7, int)], atol=1e-3)
 

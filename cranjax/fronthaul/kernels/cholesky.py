@@ -36,7 +36,8 @@ _at = functools.partial(jax.lax.dynamic_index_in_dim, keepdims=False, allow_nega
 
 class Factors(NamedTuple):
     gram: Inexact[Array, "set d d"]
-    lower: Inexact[Array, "set d d"]  # what lies above the diagonal is finite, and means nothing
+    columns: Array  # of L, as [column, d, set] if looped, and else as [set, column, d]
+    pivots: Float[Array, "set d"]
     rough: Bool[Array, ""]  # whether solutions need a correction
 
 
@@ -48,26 +49,23 @@ def factorise(
 ) -> Factors:
     """The factors of each `gram`, which is b b^H + I for b = a[chosen], or for its adjoint."""
     fixed, a = jax.lax.stop_gradient((gram, a))
-    lower = _by_size(lambda x: _factor(x.T).T, functools.partial(lapack.call, _lower), fixed)
+    columns = _factor(fixed.T) if _is_looped(gram) else lapack.call(_columns, fixed)
     hidden = jnp.finfo(a.dtype).eps * jnp.diagonal(fixed, 0, 1, 2).real
-    harmless, mendable = (
-        (hidden < e * pivots(lower)).all(1) for e in (HARMLESS_ERROR, MENDABLE_ERROR)
-    )
-    mend = functools.partial(_by_qr, over_columns=over_columns)
-    lower = mend_rounding(mend, ~mendable.all(), lower, ~mendable, a, chosen)
-    return Factors(gram, lower, ~harmless.all())
-
-
-def pivots(lower: Inexact[Array, "set d d"]) -> Float[Array, "set d"]:
-    return jnp.diagonal(lower, 0, 1, 2).real ** 2
+    axes = (0, 1) if _is_looped(gram) else (1, 2)
+    pivots = jnp.diagonal(columns, 0, *axes).real ** 2
+    harmless, mendable = ((hidden < e * pivots).all(1) for e in (HARMLESS_ERROR, MENDABLE_ERROR))
+    mend = functools.partial(_by_qr, over_columns=over_columns, set_axis=2 * _is_looped(gram))
+    columns = mend_rounding(mend, ~mendable.all(), columns, ~mendable, a, chosen)
+    return Factors(gram, columns, jnp.diagonal(columns, 0, *axes).real ** 2, ~harmless.all())
 
 
 def solve(factors: Factors, rows: Vectors) -> Vectors:
     """Each row times the inverse of its matrix. Derivatives are taken through `factors.gram`."""
 
     def columns(_: Callable, b: Vectors) -> Vectors:
-        looped = lambda lower, b: _substitute(lower.T, b.T).T  # noqa: E731
-        return _by_size(looped, functools.partial(lapack.call, _solved), factors.lower, b)
+        if _is_looped(factors.gram):
+            return _substitute(factors.columns, b.T).T
+        return lapack.call(_solved, factors.columns, b)
 
     return jax.lax.custom_linear_solve(
         lambda x: row_times(x, factors.gram),
@@ -77,16 +75,17 @@ def solve(factors: Factors, rows: Vectors) -> Vectors:
     )
 
 
-def _by_size(looped: Callable, library: Callable, *arrays: Array) -> Array:
-    return (looped if arrays[0].shape[1] <= LOOPED_SIZE and devices.on_cpu() else library)(*arrays)
+def _is_looped(gram: Array) -> bool:
+    return gram.shape[1] <= LOOPED_SIZE and devices.on_cpu()
 
 
-def _lower(matrix: Array) -> Array:
-    return jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
+def _columns(matrix: Array) -> Array:
+    """LAPACK holds matrices by columns, so these transposes save moving any entry."""
+    return jax.lax.linalg.cholesky(matrix.mT.conj(), symmetrize_input=False).mT
 
 
-def _solved(lower: Array, b: Array) -> Array:
-    return jax.scipy.linalg.cho_solve((lower, True), b[..., None])[..., 0]
+def _solved(columns: Array, b: Array) -> Array:
+    return jax.scipy.linalg.cho_solve((columns.mT, True), b[..., None])[..., 0]
 
 
 def _factor(matrices: Columns) -> Columns:
@@ -126,13 +125,16 @@ def _substitute(lower: Columns, b: Inexact[Array, "d set"]) -> Inexact[Array, "d
     return jax.lax.scan(backward, jnp.zeros_like(b), (steps, y), reverse=True)[0]
 
 
-def _by_qr(lower: Array, needed: Array, a: Array, chosen: Array, over_columns: bool) -> Array:
-    def redo(lower: Array, chosen: Array) -> Array:
+def _by_qr(
+    columns: Array, needed: Array, a: Array, chosen: Array, over_columns: bool, set_axis: int
+) -> Array:
+    def redo(columns: Array, chosen: Array) -> Array:
         b = jnp.where(chosen[:, None], a, 0) if chosen.dtype == bool else a[chosen]
         stacked = lapack.above_identity(b if over_columns else adjoint(b))
-        return adjoint(lapack.call(functools.partial(jnp.linalg.qr, mode="r"), stacked))
+        return lapack.call(functools.partial(jnp.linalg.qr, mode="r"), stacked).conj()
 
     if not devices.on_cpu():
-        return jax.vmap(redo)(lower, chosen)
-    keep = lambda lower, _: lower  # noqa: E731
-    return jax.lax.map(lambda x: jax.lax.cond(x[0], redo, keep, *x[1:]), (needed, lower, chosen))
+        return jax.vmap(redo)(columns, chosen)
+    keep, each = lambda columns, _: columns, (needed, jnp.moveaxis(columns, set_axis, 0), chosen)
+    mended = jax.lax.map(lambda x: jax.lax.cond(x[0], redo, keep, *x[1:]), each)
+    return jnp.moveaxis(mended, 0, set_axis)

@@ -122,9 +122,7 @@ def over_rows(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user memb
     dense = len(stacked) ** 2 <= DENSE_ALLOWANCE * users * inside.shape[1] ** 2
     if dense:
         whole = gram(stacked) + jnp.eye(len(stacked), dtype=f.dtype)
-        own = _entries(
-            whole, inside.T[None], inside.T[:, None]
-        ).T  # gathered in the order of its use
+        own = _entries(whole, inside.T[None], inside.T[:, None]).T  # in the order of its use
     else:
         own = gram(stacked[inside]) + jnp.eye(inside.shape[1], dtype=f.dtype)[None]
     factors = cholesky.factorise(own, stacked, inside)
@@ -149,7 +147,7 @@ def over_rows(f: Inexact[Array, "rrh dim user"], clusters: Int[Array, "user memb
 
     first = solve(_entries(stacked, inside, user).conj())
     units = apply_where(factors.rough, correct, first)
-    return Projector(units, project, 1 / cholesky.pivots(factors.lower).min(1))
+    return Projector(units, project, 1 / factors.pivots.min(1))
 
 
 def over_users(f: Inexact[Array, "rrh dim user"], clusters: Clusters) -> Projector:

@@ -17,7 +17,17 @@ import numpy as np
 from jaxtyping import Array, Float, Inexact, Int
 
 from cranjax.core.algorithm import Algorithm
-from cranjax.core.method import Central, Exchange, Local, Method, Reply, Step, bind, last_reports
+from cranjax.core.method import (
+    Central,
+    Chain,
+    Exchange,
+    Local,
+    Method,
+    Reply,
+    Step,
+    bind,
+    last_reports,
+)
 from cranjax.core.options import option
 from cranjax.fronthaul.link.shortlist import Shortlist
 from cranjax.fronthaul.methods.local import Design, heard_elsewhere, report
@@ -35,7 +45,7 @@ class CentralDesign(Algorithm[Cran]):
     packed: bool = option(True, "send channel reports in triangular form, which is lossless")
 
     def protocol(
-        self, problem: Cran, first: Callable, optimise: Callable, rows: Any = None, rounds: int = 0
+        self, problem: Cran, first: Any, optimise: Callable, rows: Any = None, rounds: int = 0
     ) -> Method:
         """`first(local)` is a radio head's own `Step`. By default it reports the whole channel.
 
@@ -45,10 +55,11 @@ class CentralDesign(Algorithm[Cran]):
             Shape.of(problem, rows, self.packed),
             problem.scenario.signalling_bits is None,
         )
-        growing = Exchange(bind(_send_gradient, first, optimise, shape=shape), _add_rows)
-        answer = bind(_send_mixing, first, optimise, shape=shape)
+        redone = None if shape.own_rows else first
+        growing = Exchange(bind(_send_gradient, redone, optimise, shape=shape), _add_rows)
+        answer = bind(_send_mixing, redone, optimise, shape=shape)
         exchanges = (growing,) * rounds + (Exchange(answer, bind(_adopt, exact=exact)),)
-        start = bind(_report_rows, first, shape=shape)
+        start = Chain(first, bind(_report_rows, shape=shape))
         return Method(start, exchanges, _mixed if exact else last_reports)
 
 
@@ -94,8 +105,8 @@ class CentreState(NamedTuple):
     mixing: Mixing
 
 
-def _report_rows(first: Callable, local: Local, *, shape: Shape) -> Step:
-    w, (order, scale) = first(local).design, _layout(local.gain[local.rrh], shape)
+def _report_rows(local: Local, first: Step, *, shape: Shape) -> Step:
+    w, (order, scale) = first.design, _layout(local.gain[local.rrh], shape)
     own, extra = w[: shape.own_rows], shape.rows - shape.own_rows
     rest = jnp.eye(len(local.h), dtype=w.dtype)[: None if extra else 0]
     if len(own) and extra:

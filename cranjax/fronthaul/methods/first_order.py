@@ -7,7 +7,7 @@ import optax
 from jaxtyping import Array, PyTree
 
 from cranjax.core.algorithm import Learned, Validation
-from cranjax.core.method import Local, Method, Step, bind
+from cranjax.core.method import Chain, Local, Method, Step, bind
 from cranjax.core.options import option
 from cranjax.core.tuning import best_step_size
 from cranjax.fronthaul.methods.exchange import GradientExchange, gradient_exchange, turning
@@ -45,8 +45,9 @@ class GradientAscent(GradientExchange, LocalMmse, FromLocalDnn):
 
     def build(self, problem: Cran) -> Method:
         first = (self.learned() or self.part(LocalMmse)).build(problem).start
+        start = Chain(bind(first), bind(_start, optimiser=self.optimiser))
         step = bind(_step, self.step_size, optimiser=self.optimiser)
-        return gradient_exchange(bind(_start, first, optimiser=self.optimiser), step, self.rounds)
+        return gradient_exchange(start, step, self.rounds)
 
 
 class Adam(GradientAscent):
@@ -59,8 +60,7 @@ class RmsProp(GradientAscent):
     optimiser = staticmethod(optax.scale_by_rms)
 
 
-def _start(first: Callable[[Local], Step], local: Local, *, optimiser: Callable) -> Step:
-    step = first(local)
+def _start(local: Local, step: Step, *, optimiser: Callable) -> Step:
     return step._replace(state=State(step.design, optimiser().init(step.design)))
 
 

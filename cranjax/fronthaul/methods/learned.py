@@ -15,14 +15,14 @@ from flax import nnx
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from cranjax.core.algorithm import PRETRAINED, Algorithm, Batches, Config, Learned, Stage, Weights
-from cranjax.core.method import Local, Method, Step, bind
+from cranjax.core.method import Bound, Chain, Local, Method, Step, bind
 from cranjax.core.options import linear, option
 from cranjax.core.problem import Drops
 from cranjax.core.settings import TrainingSettings
 from cranjax.errors import InputError
 from cranjax.fronthaul.methods import mix
 from cranjax.fronthaul.methods.exchange import GradientExchange, gradient_exchange
-from cranjax.fronthaul.methods.local import Design, local_method, report
+from cranjax.fronthaul.methods.local import Design, report
 from cranjax.fronthaul.networks.compact import SIZES, CompactNetworks
 from cranjax.fronthaul.networks.paper import PaperNetworks
 from cranjax.fronthaul.problem import Cran
@@ -58,9 +58,10 @@ class LocalDnn(Learned[Cran], ModelOptions):
     Training, reads = InitialTraining, ("local-dnn", "meta-gru")
 
     def build(self, problem: Cran) -> Method:
-        return local_method(
-            bind(_first_rows, self.trained.model, self.network_gains, dims=problem.sizes.dims)
-        )
+        return Method(Chain(self.beginning(problem), bind(_forget)))
+
+    def beginning(self, problem: Cran) -> Bound:
+        return bind(_begin, self.trained.model, self.network_gains, dims=problem.sizes.dims)
 
     def plans(self, problem: Cran) -> list[Config]:
         return [{}]
@@ -166,8 +167,8 @@ def protocol(model: Any, dims: int, rounds: int, trained_rounds: int, network_ga
     return gradient_exchange(start, bind(_refine, model, trained_rounds), rounds)
 
 
-def _first_rows(model: Any, network_gains: Array, local: Local, *, dims: int) -> Design:
-    return model.begin(local, dims, network_gains)[0]
+def _forget(local: Local, step: Step) -> Step:
+    return step._replace(state=None)
 
 
 def _begin(model: Any, network_gains: Array, local: Local, *, dims: int) -> Step:

@@ -38,7 +38,7 @@ class Global(CentralDesign, FromLocalDnn):
         return [] if problem.scenario.grid else [{}]
 
     def build(self, problem: Cran, rows: Any = None, rounds: int = 0) -> Method:
-        first = self.local_dnn().build(problem).start
+        first = self.local_dnn().beginning(problem)
         return self.protocol(problem, first, bind(optimise, steps=self.central_steps), rows, rounds)
 
 
