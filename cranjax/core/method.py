@@ -121,7 +121,9 @@ class Bound:
         return self.function(*self.arrays, *args, **dict(self.options))
 
 
-class Chain(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Chain:
     """An edge's `then(local, first(local))`. Methods that begin alike share `first`'s code."""
 
     first: Bound

@@ -28,7 +28,8 @@ from cranjax.core import mesh
 from cranjax.numerics.devices import on_cpu
 from cranjax.numerics.precision import is_concrete
 
-QUICKER = {"xla_backend_optimization_level": 1}  # to compile for a CPU, by 40%, and as quick to run
+# To compile for a CPU, by 40%, and as quick to run.
+QUICKER: Any = {"xla_backend_optimization_level": 1}
 
 _READY: dict[tuple, "_Code"] = {}
 _store: Path | None = None

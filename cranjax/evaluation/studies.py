@@ -64,6 +64,7 @@ def plan_frontier(
     scenario: Scenario | str, budget: int | None, channels: Any, settings: dict
 ) -> Comparison:
     request = Request(scenario, None, settings, channels is not None)
+    problem: Any
     (problem, file), system = open_problem(channels, request), request.system
     if "overhead_entries" not in system.costs:
         raise InputError("this scenario's methods all signal alike; use `cranjax sweep`")

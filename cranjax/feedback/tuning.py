@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+import jax.numpy as jnp
 import numpy as np
 
 from cranjax.core import mesh
@@ -27,7 +28,11 @@ def station_value(method: A, problem: Cells, validation: Validation) -> Callable
             v = problem.drive(station, *drops.slots, memory=next(heard)).output.v
             return problem.rates(v, *drops.slots)
 
-        return float(problem.utility(np.concatenate(mesh.gather(validation.map(rates)), dtype="f")))
+        return float(
+            problem.utility(
+                jnp.array(np.concatenate(mesh.gather(validation.map(rates)), dtype="f"))
+            )
+        )
 
     return value
 

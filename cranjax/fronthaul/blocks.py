@@ -12,7 +12,6 @@ from cranjax.fronthaul.channels.estimation import assign_pilots, mmse_estimate
 from cranjax.fronthaul.channels.fading import correlation
 from cranjax.fronthaul.clusters import pilot_clusters, user_centric_clusters
 from cranjax.fronthaul.link.power import fractional_power_control
-from cranjax.fronthaul.scenario import Propagation
 from cranjax.numerics import lapack
 from cranjax.numerics.linalg import adjoint, matmul
 
@@ -61,7 +60,7 @@ class Rules(NamedTuple):
     pilots: int
     pilot_assignment: str
     allow_for_error: bool
-    propagation: Propagation | None  # which gives angles their correlation
+    propagation: Any  # the `Propagation` that gives angles their correlation, if there are any
 
     def estimator(self, gain: Array, angles: Any, pilot_snr: Any) -> Any:
         """A function of (key, h) for one drop."""
@@ -96,13 +95,14 @@ def prepare(keys: Keys, channels: Any, power_control: Any, pilot_snr: Any, rules
             h, estimate = matmul(whitening.filter, h), matmul(whitening.filter, estimate)
         if estimate is not None:
             estimate *= jnp.sqrt(powers / floor)[:, None]
-        seeds = jax.random.bits(scorer_key, dtype=jnp.uint32), jax.random.key_data(method_key)
+        seed, data = jax.random.bits(scorer_key, dtype=jnp.uint32), jax.random.key_data(method_key)
         links = h * jnp.sqrt(powers)[None], gain * powers / floor, rules.clusters(gain)
-        return Blocks(*links, *seeds, floor[..., None], powers[None], estimate, whitening, angles)
+        known = estimate, whitening, angles
+        return Blocks._make((*links, seed, data, floor[..., None], powers[None], *known))
 
     drops, own = len(channels.gain), (keys, channels.h, getattr(channels, "estimate", None))
     own = jax.tree.map(lambda x: x.reshape(drops, -1, *x.shape[1:]), own)
-    each = jax.vmap(jax.vmap(one, (0, 0, 0, None, None)))
+    each: Any = jax.vmap(jax.vmap(one, (0, 0, 0, None, None)))
     blocks = each(*own, channels.gain, getattr(channels, "angles", None))
     return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), blocks)
 

@@ -73,7 +73,8 @@ def qr(a: Inexact[Array, "*batch m n"]) -> tuple[Inexact[Array, "*batch m n"], S
     if a.shape[-2] <= BATCHED_Q_ROWS or devices.on_cpu():
         return tuple(call(jnp.linalg.qr, a))
     packed, scales = call(lambda a: jnp.linalg.qr(a, mode="raw"), a)
-    size, first = a.shape[-1], jnp.broadcast_to(jnp.eye(*a.shape[-2:], dtype=a.dtype), a.shape)
+    *_, rows, size = a.shape
+    first = jnp.broadcast_to(jnp.eye(rows, size, dtype=a.dtype), a.shape)
     v = jnp.tril(packed.mT, -1) + first  # the reflectors multiply to I - V T V^H
     undo = inverse(first[..., :size, :] + scales[..., None] * jnp.triu(gram(adjoint(v)), 1))
     q = first - matmul(v, matmul(undo, scales[..., None] * adjoint(v[..., :size, :])))

@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Inexact
 
+from cranjax.numerics.arguments import Given
+
 # Up to this many rows, Gram-Schmidt as straight-line code beats a loop or a LAPACK call per matrix.
 UNROLLED_ROWS = 6
 TINY = 4  # up to which a matrix times a few columns is fastest as straight-line code
@@ -16,11 +18,12 @@ TINY = 4  # up to which a matrix times a few columns is fastest as straight-line
 SPLIT_PRODUCT_SIZE = 16
 
 
-def matmul(a: Inexact[Array, "... i j"], b: Inexact[Array, "... j k"]) -> Inexact[Array, "... i k"]:
+def matmul(a: Inexact[Given, "... i j"], b: Inexact[Given, "... j k"]) -> Inexact[Array, "... i k"]:
     """The product at full precision: GPUs and TPUs round float32 factors by default."""
     (i, j), k = a.shape[-2:], b.shape[-1]
     if 0 < j <= TINY and min(i, k) <= TINY and a.ndim == b.ndim > 2:
-        return functools.reduce(jnp.add, (a[..., n, None] * b[..., n, None, :] for n in range(j)))
+        terms = (jnp.multiply(a[..., n, None], b[..., n, None, :]) for n in range(j))
+        return functools.reduce(jnp.add, terms)
     if jnp.iscomplexobj(a) and jnp.iscomplexobj(b) and min(i, j, k) >= SPLIT_PRODUCT_SIZE:
         embedded = jnp.block([[b.real, b.imag], [-b.imag, b.real]])
         parts = matmul(jnp.concatenate([a.real, a.imag], -1), embedded)

@@ -97,7 +97,7 @@ def test_a_type_2_codeword_is_the_standards_and_is_found_again():
 def test_the_mixture_code_describes_any_fading_in_b_bits(bits, spread, error_db):
     h = 10 * directional(200, spread)
     h[0] = 0
-    code = MixtureCode.of(bits, 16, 2, Policy(sharing_bits=999, kinds=(1, 0, 0, 0, 2, 1, 0, 0)))
+    code = MixtureCode.of(bits, 16, 2, Policy(few_ports=False, kinds=(1, 0, 0, 0, 2, 1, 0, 0)))
     sent = jax.jit(jax.vmap(code.write))(users(h))
     heard, level_db, mean, covariance = map(np.asarray, jax.jit(jax.vmap(code.read))(sent))
     assert sent.shape == (200, bits) and heard[1:].all() and not heard[0]

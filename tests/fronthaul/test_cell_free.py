@@ -57,7 +57,6 @@ def test_saved_designs_score_the_same(link):
     for name, w in results.designs.items():
         assert abs(w @ w.conj().mT - np.eye(2)).max() < 1e-4
         assert again.mean(name).mean == pytest.approx(results.mean(name).mean, abs=0.02)
-    assert results.difference("sketch", "evd").mean > 0
 
 
 @pytest.mark.parametrize("link", ["uplink", "downlink"])

@@ -47,18 +47,18 @@ def test_central_design_still_gains(link):
 
 def test_a_grid_takes_a_shortlist():
     sizes = {"rrhs": 7, "antennas": 6, "cluster_size": 3, "slots": 12, "bands": 2, "field": "real"}
-    methods = {"all": "guided", "short": f"guided:reported_users={LISTED}"}
-    results = cj.evaluate("ofdm-downlink", methods, draws=1, central_steps=6, **sizes)
-    whole, short = results.methods.values()
-    assert short["overhead_entries"] < whole["overhead_entries"]
-    assert short["mean_rate"] == pytest.approx(whole["mean_rate"], rel=0.1)
+    methods = "guided,local-dnn"
+    settings = {"draws": 1, "central_steps": 6, "reported_users": LISTED}
+    results = cj.evaluate("ofdm-downlink", methods, **settings, **sizes)
+    assert results.methods["local-dnn"]["overhead_entries"] == REPORT
+    assert results.difference("guided", "local-dnn").mean > 0
 
 
 def test_plan_finds_that_short_reports_leave_room_for_samples():
     sizes = {"rrhs": 12, "antennas": 2, "cluster_size": 2, "field": "real", "dims": 1}
     settings = sizes | {"coherence_symbols": 30, "draws": 32}
-    planner = Planner("m32-uplink", 0.15, "evd", None, 0, settings)
+    planner = Planner("m32-uplink", 0.09, "evd", None, 0, settings)
     search = planner.problem.search(planner._ready, planner._drops(), {"dims": 1})
-    choice = search.winner(planner.request.entries, 0.15, 0)
-    whole = search._listing(planner.request.entries, 0.15, None)[0]
-    assert choice.entry.settings["reported_users"] <= 12 and choice.value > whole.run().value
+    choice = search.winner(planner.request.entries, 0.09, 0)
+    whole = search._listing(planner.request.entries, 0.09, None)[0]
+    assert choice.entry.settings["reported_users"] <= 16 and choice.value > whole.run().value

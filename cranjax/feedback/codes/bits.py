@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 def _places(widths: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
     """Each bit's field, and its exponent there."""
     field = np.repeat(np.arange(len(widths)), widths)
-    return field, np.int32(np.cumsum(widths)[field] - 1 - np.arange(len(field)))
+    return field, (np.cumsum(widths)[field] - 1 - np.arange(len(field))).astype(np.int32)
 
 
 def pack(values: Int[Array, " field"], widths: Sequence[int]) -> Bool[Array, " bit"]:

@@ -100,7 +100,7 @@ class MixtureCode:
         handicaps = jnp.exp(jnp.minimum(LEVEL_COST * off[level] ** 2 + astray, 30))
         counts = plan.counts[level] * usable[:, None]
         trees = targets * twist.conj(), plan.profiles[level], counts, handicaps
-        found = search(self._books, *trees, SURVIVORS)
+        found = search(self._books, *trees, survivors=SURVIVORS)
 
         level, bearing, cos2 = level[found.tree], bearing[found.tree], found.cos2
         wrong_db = decibels(energy[level] * cos2) - jnp.asarray(levels_db)[level]

@@ -17,8 +17,9 @@ import numpy as np
 from scipy import special
 
 LEVELS_DB = np.array([-48, -38, -29, -21, -14, -7, -1, 4, *range(9, 46, 4), 50, 55, 61, 67, 74, 82])
-USUAL_MEDIAN_DB, USUAL_KINDS = 20, (0.5, 0.05, 0.2, 0.1, 0.1, 0.05, 0.0, 0.0)
-RARE = 0.004  # the share of a kind that has not been met
+USUAL_MEDIAN_DB, USUAL_KINDS = 20, (0.4, 0.1, 0.2, 0.15, 0.1, 0.05, 0.0, 0.0)
+SHARING_BITS, SHARING_DB = 20, 16  # below these, nulls are not worth array gain; for 4 users
+WIDE_SHARE = 0.55  # of the two widest kinds, from which a few ports serve better than a subspace
 LEAST_MESSAGES = 400  # below which a kind is left out
 STAGE_BITS = 8
 WORDS = 2**STAGE_BITS
@@ -33,22 +34,23 @@ class Policy(NamedTuple):
 
     null_db: float = 18.5  # that a user at 25 dB needs
     slope: float = 0.55  # of that, with its level
-    sharing_bits: int = 20  # below which all ports are described
+    few_ports: bool = True  # whether independent fading is described on the first few
     kinds: tuple[float, ...] = USUAL_KINDS  # how often each is met
+    rare: float = 0.004  # the least share of a kind
     centre_db: float = 28.0  # of the levels that get most
     spread_db: float = 5.5
     outlying: float = 0.1  # the share that all levels get alike
 
     @classmethod
     def suiting(cls, bits: int, users: int, median_db: float, kinds: tuple, fair: bool) -> "Policy":
-        """`median_db` is the users' median SINR if served alone, which counts only roughly."""
+        """`median_db` is the users' median SINR if served alone."""
         centre = 10 * round(median_db / 10) + (0 if fair else 2 + 3 * math.log2(users))
-        return cls(
-            sharing_bits=999 if fair or users == 1 else 32 if users == 2 else 20,
-            kinds=kinds,
-            centre_db=centre,
-            spread_db=7 if fair else 5.5,
-        )
+        strong = median_db + 5 * math.log2(users / 4) >= SHARING_DB
+        few_ports = bits >= SHARING_BITS and strong and users > 1 and not fair
+        policy = cls(few_ports=few_ports, kinds=kinds, centre_db=centre, spread_db=5.5 + 1.5 * fair)
+        if few_ports and sum(kinds[:2]) >= WIDE_SHARE * sum(kinds):  # all must describe the same
+            return policy._replace(kinds=(1.0,) + (0.0,) * (len(kinds) - 1), rare=0)
+        return policy
 
 
 class Plan(NamedTuple):
@@ -102,7 +104,7 @@ def plan(bits: int, tx: int, elements: int, policy: Policy) -> Plan:
     spent = np.maximum(np.log2(counts).cumsum(-1), 1)
 
     ports = np.full(sizes.shape, tx)
-    ports[0] = _ports(spent[0, :, -1], tx, policy) if bits >= policy.sharing_bits else tx
+    ports[0] = _ports(spent[0, :, -1], tx, policy) if policy.few_ports else tx
     blurred = np.hypot(widths[:, None], 2 / np.maximum(bearings, 1) / 12**0.5)
     whole = correlations(blurred, floors[:, None], tx, elements) / ports[..., None, None]
     values, basis = _described(whole, ports)
@@ -123,7 +125,7 @@ def _shares(bits: int, policy: Policy) -> np.ndarray:
     edges = np.convolve(np.pad(LEVELS_DB, 1, "edge"), [0.5, 0.5], "valid")
     likely = np.diff(special.expit((edges - policy.centre_db) / policy.spread_db))
     levels = (1 - policy.outlying) * likely + policy.outlying / len(likely)
-    kinds = np.maximum(np.divide(policy.kinds, sum(policy.kinds)), RARE)
+    kinds = np.maximum(np.divide(policy.kinds, sum(policy.kinds)), policy.rare)
     kinds *= kinds >= min(LEAST_MESSAGES / 2**bits, kinds.max())
     fewer = levels * (np.arange(len(levels)) % 2 if bits < 14 else 1)
     shares = np.vstack([levels, *[fewer] * (len(kinds) - 1)])

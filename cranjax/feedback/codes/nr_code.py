@@ -92,6 +92,7 @@ def _scattering(tx: int, polarisations: int, spread_deg: float) -> tuple[np.ndar
         angles = jnp.asarray(bearing), jnp.zeros(len(bearing))
         lags = np.asarray(scattering.correlation(*angles, tx, math.radians(spread_deg), None)).T
     lag = place[:, None] - place
-    whole = np.where(lag < 0, lags[:, abs(lag)].conj(), lags[:, abs(lag)]) * (half[:, None] == half)
+    each = lags.take(abs(lag).astype(int), 1)
+    whole = np.where(lag < 0, each.conj(), each) * (half[:, None] == half)
     values, vectors = np.linalg.eigh(np.complex128(whole) / tx)
     return values.clip(0), vectors

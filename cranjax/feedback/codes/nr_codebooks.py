@@ -21,7 +21,7 @@ OVERSAMPLING = 4
 AMPLITUDES = np.sqrt([0, *2.0 ** np.arange(-6, 1)], dtype=np.float32)
 TRIED_SETS = 6  # of beams, among those that hold the most energy
 # The strongest coefficient is 1 whatever its own error, so the others are rounded against several.
-SCALES, TURNS = np.float32([0.72, 0.85, 1, 1.18]), (np.arange(6, dtype=np.float32) - 2.5) / 6
+SCALES, TURNS = np.array([0.72, 0.85, 1, 1.18], "f"), (np.arange(6, dtype=np.float32) - 2.5) / 6
 
 Fields = Int[Array, " field"]
 
@@ -48,7 +48,7 @@ class TypeOne:
 
     def search(self, h: Complex[Array, " tx"]) -> Fields:
         first, second = matmul(h.reshape(2, -1), _beams(self.elements).T)
-        gains = abs2(first[:, None] + second[:, None] * np.complex64(1j ** np.arange(4))[None])
+        gains = abs2(first[:, None] + second[:, None] * _psk(jnp.arange(4), 4)[None])
         return jnp.stack(jnp.divmod(gains.argmax().astype(jnp.int32), 4))
 
     def precoder(self, fields: Fields) -> Complex[Array, " tx"]:
@@ -78,7 +78,7 @@ class TypeTwo:
     @functools.cached_property
     def sets(self) -> np.ndarray:
         """In the standard's order: i_1,2 is the sum over i of C(N1 - 1 - n_i, L - i)."""
-        return np.int32(list(itertools.combinations(range(self.elements), self.beams))[::-1])
+        return np.array([*itertools.combinations(range(self.elements), self.beams)][::-1], np.int32)
 
     def search(self, h: Complex[Array, " tx"]) -> Fields:
         along = matmul(h.reshape(2, -1), _beams(self.elements).T).conj()

@@ -51,7 +51,8 @@ class TreeCode:
         x = normalise(jnp.where(jnp.arange(self.size) < antennas, x, 0))
         tree = x, self._profiles(antennas).astype(x.real.dtype), 2 ** jnp.array(self._widths)
         books = codebooks(self._widths, self.size)
-        found = search(books, *(part[None] for part in tree), jnp.ones(1, x.real.dtype), _SURVIVORS)
+        trees = *(part[None] for part in tree), jnp.ones(1, x.real.dtype)
+        found = search(books, *trees, survivors=_SURVIVORS)
         return pack(found.words[0], self._widths)
 
     def decode(

@@ -34,7 +34,7 @@ def codebooks(widths: tuple[int, ...], size: int) -> np.ndarray:
     parts = (
         np.random.RandomState(n).standard_normal((2, 2**w, size)) for n, w in enumerate(widths)
     )
-    return np.complex64([np.resize(a + 1j * b, (2 ** max(widths), size)) for a, b in parts])
+    return np.array([np.resize(a + 1j * b, (2 ** max(widths), size)) for a, b in parts], "F")
 
 
 def codeword(
@@ -49,6 +49,7 @@ def search(
     profiles: Float[Array, "tree stage n"],
     counts: Int[Array, "tree stage"],
     handicaps: Float[Array, " tree"],
+    *,
     survivors: int,
 ) -> Found:
     """The codewords nearest in angle to unit `targets`, best first, over several trees at once.

@@ -51,7 +51,7 @@ class Adaptive(LearnedScheme, Median):
         if isinstance(self.trained.model, Steering):
             return super().build(problem)
         (_, users, _, tx, bits), s = problem.sizes, problem.scenario
-        met = self.filled(**self.trained.about["model"]["met"])
+        met: Any = self.filled(**self.trained.about["model"]["met"])
         policy = Policy.suiting(bits, users, met.median_db, met.kinds, s.fair)
         code = MixtureCode.of(bits, tx, s.polarisations, policy)
         return protocol(problem, self.trained.model, code, bind(_mean, code, antennas=tx), False)

@@ -53,7 +53,7 @@ SHIFTED, ISOLATED, FAIR, RICIAN, UNMEASURED = 0.4, 0.12, 0.1, 0.08, 0.1  # share
 
 
 class Heard(NamedTuple):
-    links: Array
+    links: Any
     beliefs: Belief
     setting: Setting  # of each drop
 
@@ -83,7 +83,7 @@ def batches(problem: Cells, settings: Any, data: Callable[..., Batches]) -> Batc
         median, listed = median_db(each), jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:]), drawn)
         if codebook := _choice(rng, CODEBOOKS):
             known = codebook, level_scale(median, fair), polarisations, spread or 60
-            code = NrCode.of(*known, _error(known, listed) * linear(rng.uniform(-5, 3)))
+            code: Any = NrCode.of(*known, _error(known, listed) * linear(rng.uniform(-5, 3)))
         else:
             bits = _choice(rng, BITS)
             kinds = USUAL_KINDS if rng.random() < UNMEASURED else kinds_met(each, 16, polarisations)
@@ -91,7 +91,7 @@ def batches(problem: Cells, settings: Any, data: Callable[..., Batches]) -> Batc
             code = MixtureCode.of(bits, 16, polarisations, policy)
         beliefs = _heard(code, listed)[0]
         beliefs = jax.tree.map(lambda x: np.reshape(x, (*links.shape[:3], *x.shape[1:])), beliefs)
-        setting = Setting(*(np.full(kept, x) for x in (fair, not isolated, bool(codebook))))
+        setting = Setting._make(np.full(kept, x) for x in (fair, not isolated, bool(codebook)))
         return Drops([mesh.shard(Heard(links, beliefs, setting))], sized[size], False)
 
     pool = min(-(-settings.steps // STEPS_PER_BATCH), LARGEST_POOL)
@@ -141,10 +141,10 @@ def _changed(
     scale = np.minimum(scale, FLOAT32_ENERGY / 1000 / power)
     scale *= (np.arange(links.shape[2]) < users)[:, None, None, None]
     scale *= np.eye(cells)[:, None, :, None, None] if isolated else 1
-    return np.complex64(links * scale**0.5), isolated
+    return (links * scale**0.5).astype(np.complex64), isolated
 
 
-def _error(known: tuple, users: User) -> float:
+def _error(known: tuple[Any, Any, int, float], users: User) -> float:
     """The mean sin^2 of a codebook's reports."""
     beliefs, x = jax.device_get(_heard(NrCode.of(*known, 0.1), users))
     cos2 = abs((np.asarray(normalise(x)).conj() * beliefs.mean).sum(1)) ** 2

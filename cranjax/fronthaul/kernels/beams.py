@@ -84,4 +84,5 @@ def _is_resolved(f: Array, gains: Array, scale: Array, inverse_norm: Array) -> B
 def _factor(f: Array, clusters: Array) -> Projector:
     """By whichever way suits the sizes."""
     size = None if clusters.dtype == bool else clusters.shape[1]
-    return getattr(projectors, projector_for(*f.shape, size))(f, clusters)
+    rrhs, dims, users = f.shape
+    return getattr(projectors, projector_for(rrhs, dims, users, size))(f, clusters)

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Inexact
 from cranjax.core.options import linear
 from cranjax.fronthaul.clusters import Clusters
 from cranjax.fronthaul.kernels.beams import mmse_beams
-from cranjax.fronthaul.kernels.sinr import Effective, PerUser, downlink_sinr, sinr, uplink_sinr
+from cranjax.fronthaul.kernels.sinr import PerUser, downlink_sinr, sinr, uplink_sinr
 from cranjax.fronthaul.link import quantisers
 from cranjax.fronthaul.link.power import within_rrh_limit
 from cranjax.fronthaul.link.shortlist import Shortlist
@@ -20,6 +20,7 @@ from cranjax.fronthaul.link.utilities import FAIRNESS, Utility
 from cranjax.fronthaul.scenario import Scenario
 from cranjax.numerics.linalg import abs2, energy, inverse_root, matmul
 
+Effective = Inexact[Array, "rrh dim column"]  # the users, and any of a shortlist's extra columns
 PerRow = Float[Array, "rrh dim"]
 
 
@@ -135,7 +136,9 @@ class Link:
             weights, gains, known, powers, distortion.ravel(), norms.ravel(), unlisted
         )
 
-    def rates_of(self, beams: Transceiver, truth: Effective | None = None) -> PerUser:
+    def rates_of(
+        self, beams: Transceiver, truth: Inexact[Array, "rrh dim user"] | None = None
+    ) -> PerUser:
         """The rates of these beams on the true channel, or on the one that they were made from."""
         f, gains, unlisted = beams.known, beams.gains, beams.unlisted
         if truth is not None:  # only the error is multiplied out, since the nulls are more exact

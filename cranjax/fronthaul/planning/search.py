@@ -31,7 +31,7 @@ class Search:
         lists = [size for size in SHORTLISTS if 3 * size <= 2 * users]
         self._lists: list[int | None] = [listed] if listed else [*lists, None]
         self._usual_list = min(len(self._lists) - 1, SHORTLISTS.index(USUAL_SHORTLIST))
-        self._candidates: dict[tuple, Candidate] = {}
+        self._candidates: dict[str, Candidate] = {}
 
     def winner(self, entries: Sequence[Entry], capacity: float, trips: float) -> Choice | None:
         self._most_central = self._dims[-1]
