@@ -37,7 +37,7 @@ MOST_PORTS = 128  # that are described and used
 INDEPENDENT_ODDS = 5.0  # in nats, against each directional kind at its best bearing
 LEVEL_COST = 0.02  # of a squared dB of error in the level, against the log of tan^2
 BEARING_COST = 0.03  # the same, of a squared step between bearings
-SURVIVORS = 32
+SURVIVORS = 64
 USUAL_LEVEL = int(np.searchsorted(LEVELS_DB, 29))  # whose ports other stations are taken to use
 
 

@@ -25,7 +25,7 @@ STAGE_BITS = 8
 WORDS = 2**STAGE_BITS
 HEAD_BITS = 24  # at most, which name the block, the bearing and the first stages' words
 NEIGHBOURS = 4  # the bearings, and the levels, that a user searches
-SHRINKAGE = 0.8  # steps shrink more slowly than the ideal error, so later ones can mend bad luck
+SHRINKAGE = 0.85  # steps shrink more slowly than the ideal error, so later ones can mend bad luck
 EFFICIENCY = 0.9  # of the bits, against an ideal code's
 
 
@@ -38,8 +38,8 @@ class Policy(NamedTuple):
     kinds: tuple[float, ...] = USUAL_KINDS  # how often each is met
     rare: float = 0.004  # the least share of a kind
     centre_db: float = 28.0  # of the levels that get most
-    spread_db: float = 5.5
-    outlying: float = 0.1  # the share that all levels get alike
+    spread_db: float = 5.0
+    outlying: float = 0.05  # the share that all levels get alike
 
     @classmethod
     def suiting(cls, bits: int, users: int, median_db: float, kinds: tuple, fair: bool) -> "Policy":
@@ -47,7 +47,7 @@ class Policy(NamedTuple):
         centre = 10 * round(median_db / 10) + (0 if fair else 2 + 3 * math.log2(users))
         strong = median_db + 5 * math.log2(users / 4) >= SHARING_DB
         few_ports = bits >= SHARING_BITS and strong and users > 1 and not fair
-        policy = cls(few_ports=few_ports, kinds=kinds, centre_db=centre, spread_db=5.5 + 1.5 * fair)
+        policy = cls(few_ports=few_ports, kinds=kinds, centre_db=centre, spread_db=5 + 2 * fair)
         if few_ports and sum(kinds[:2]) >= WIDE_SHARE * sum(kinds):  # all must describe the same
             return policy._replace(kinds=(1.0,) + (0.0,) * (len(kinds) - 1), rare=0)
         return policy
@@ -74,15 +74,8 @@ def head_bits(bits: int) -> int:
 
 def kinds(elements: int) -> tuple[np.ndarray, np.ndarray]:
     """Widths and floors. The first is independent fading, and the last two are like Rician."""
-    widths = [
-        1,
-        0.35,
-        0.16,
-        0.07,
-        0.025,
-        min(0.08 / elements, 0.01),
-        *np.divide([0.2, 0.25], elements),
-    ]
+    narrow = min(0.08 / elements, 0.01), 0.2 / elements, 0.25 / elements
+    widths = [1, 0.35, 0.145, 0.07, 0.025, *narrow]
     return np.array(widths), np.array([1, 3e-3, 1e-3, 3e-4, 1e-4, 1e-4, 0.01, 0.1])
 
 
@@ -133,9 +126,9 @@ def _shares(bits: int, policy: Policy) -> np.ndarray:
 
 
 def _bearings(sizes: np.ndarray, widths: np.ndarray, elements: int, dual: bool) -> np.ndarray:
-    """About a width apart if it can be. Independent fading has them only to vary its codebook."""
+    """Under a width apart if it can be. Independent fading has them only to vary its codebook."""
     affordable = np.maximum(sizes // (3 if dual else 1), np.minimum(sizes, 2 * elements))
-    wanted = np.broadcast_to(np.ceil(1.7 / widths)[:, None], sizes.shape).astype(int)
+    wanted = np.broadcast_to(np.ceil(2.3 / widths)[:, None], sizes.shape).astype(int)
     one_stage = -(-sizes // WORDS)
     wanted[0] = np.where(one_stage <= NEIGHBOURS, one_stage, 1)[0]
     return np.minimum(wanted, affordable)
