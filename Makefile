@@ -28,7 +28,8 @@ accelerator: .venv/test .venv/benchmark
 	$(BIN)/python -m experiments.benchmark accelerator
 
 runs/figures/$(SIZE)/%/done: | .venv/core
-	JAX_COMPILATION_CACHE_DIR=runs/figures/compiled TF_CPP_MIN_LOG_LEVEL=3 \
+	mkdir -p $(@D)
+	JAX_COMPILATION_CACHE_DIR=runs/figures/compiled JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0.1 TF_CPP_MIN_LOG_LEVEL=3 \
 		$(BIN)/python experiments/$*.py $(SIZE) $(@D)
 	touch $@
 

@@ -71,7 +71,7 @@ class Station(nnx.Module):
         def improve(last: Pass, _: None) -> tuple[Pass, None]:
             share, u = shares(last.priority), jax.lax.stop_gradient(last.beams)
             stray = jnp.maximum(matmul(errors, _flat(u[:, :, None] * u.conj()[:, None]).T), 0)
-            through = gain[:, None] * jnp.stack([abs2(matmul(mean, adjoint(u))), stray])
+            through = gain[None, :, None] * jnp.stack([abs2(matmul(mean, adjoint(u))), stray])
             own, pairs = _promised(through, share, last.power, others, overlap)
             x = self._updated(last.embedding + self.observe(own), pairs, share, others)
 

@@ -97,7 +97,8 @@ def _draw(chart: Chart) -> Figure:
 def _looks(series: Sequence[Series]) -> list[Sequence[str]]:
     """A method's own look for its first series, and a spare one for any other."""
     own: dict[str, Any] = {s.method: s.look for s in series if s.look}
-    free, spare = dict(own), itertools.cycle(SPARE_LOOKS)
+    unused = [look for look in SPARE_LOOKS if look not in map(tuple, own.values())]
+    free, spare = dict(own), itertools.cycle(unused or SPARE_LOOKS)
     return [
         (own.get(s.method) if s.published else free.pop(s.method, None)) or next(spare)
         for s in series

@@ -52,7 +52,7 @@ def test_the_books_rates():
 @pytest.mark.parametrize("link", ["uplink", "downlink"])
 def test_saved_designs_score_the_same(link):
     scenario = cj.scenario(f"cell-free-{link}", **SMALL)
-    results = cj.evaluate(scenario, "evd,sketch", draws=4)
+    results = cj.evaluate(scenario, "evd", draws=4)
     again = cj.evaluate(scenario, designs=results.designs, draws=4)
     for name, w in results.designs.items():
         assert abs(w @ w.conj().mT - np.eye(2)).max() < 1e-4

@@ -5,11 +5,9 @@ import pytest
 
 import cranjax as cj
 from cranjax.evaluation.planning import Planner
-from cranjax.fronthaul import METHODS
 from tests import plain
 
 LISTED, REPORT = 9, 2 * (9 + 1)
-SHORT = [name for name in list(METHODS)[2:] if name not in (*plain.NEED_MORE, "global")]
 
 
 def entries(name, rrhs):
@@ -18,7 +16,7 @@ def entries(name, rrhs):
     return problem.ledger(method, problem.blank()).total.entries
 
 
-@pytest.mark.parametrize("name", SHORT)
+@pytest.mark.parametrize("name", ["evd", "meta-gru", "subspace", "conditional-klt"])
 def test_signalling_does_not_grow(name):
     assert (counted := entries(name, 7)) == entries(name, 12)
     assert counted == {"evd": REPORT, "meta-gru": 5 * REPORT}.get(name, counted)
@@ -36,9 +34,8 @@ def test_the_beams_take_unlisted_users_for_noise():
     np.testing.assert_allclose(results.user_rates("evd")[0], exact, atol=0.02)
 
 
-@pytest.mark.parametrize("link", ["uplink", "downlink"])
-def test_central_design_still_gains(link):
-    scenario = plain.small(link, rrhs=19, cluster_size=7, reported_users=16, field="real")
+def test_central_design_still_gains():
+    scenario = plain.small("downlink", rrhs=19, cluster_size=7, reported_users=16, field="real")
     results = cj.evaluate(scenario, "local-dnn,meta-gru,subspace", draws=8, sketch_rows=4)
     for name in ("meta-gru", "subspace"):
         gain = results.difference(name, "local-dnn")

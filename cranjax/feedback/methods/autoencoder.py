@@ -83,7 +83,7 @@ class Autoencoder(NeuralFeedback):
         return self.median_db + 10 * level - self.noise_db
 
     def read(self, bits: Bool[Array, " bit"]) -> Complex[Array, "rx tx"]:
-        return self.channels(jnp.where(bits, 1.0, -1.0), jnp.array(True), training=False)
+        return self.channels(jnp.where(bits, 1.0, -1.0)[None], jnp.ones(1, bool), False)[0]
 
     def channels(
         self, signs: Signs, heard: Bool[Array, "*batch user"], training: bool

@@ -52,7 +52,17 @@ class Search:
 
     def need(self, entries: Sequence[Entry], capacity: float, winner: Choice) -> float | None:
         """The least capacity at which a rival matches the winner, unless that is far more."""
-        here = self.rival(entries, capacity)  # whose full run shows how far its estimates are off
+        rough = self._need(entries, capacity, winner, capacity)
+        return (
+            self._need(entries, capacity, winner, rough)
+            if rough and rough > 1.1 * capacity
+            else rough
+        )
+
+    def _need(
+        self, entries: Sequence[Entry], capacity: float, winner: Choice, near: float
+    ) -> float | None:
+        here = self.rival(entries, near)  # whose full run shows how far its estimates are off
         target = winner.value - (here.run().value - here.value if here else 0) - 1e-4
 
         def reaches(capacity: float) -> bool:
