@@ -28,8 +28,7 @@ from cranjax.core import mesh
 from cranjax.numerics.devices import on_cpu
 from cranjax.numerics.precision import is_concrete
 
-# To compile for a CPU, by 40%, and as quick to run.
-QUICKER: Any = {"xla_backend_optimization_level": 1}
+LEVEL = "xla_backend_optimization_level"  # at 1, a CPU's code compiles 40% sooner, and runs as fast
 
 _READY: dict[tuple, "_Code"] = {}
 _store: Path | None = None
@@ -129,7 +128,9 @@ class Program:
                 draft = file.with_name(f"{os.getpid()}-{file.name}")
                 draft.write_bytes(pickle.dumps((exported.serialize(), outputs)))
                 draft.replace(file)
-        lowered, options = jax.jit(exported.call).lower(*leaves), QUICKER if on_cpu() else None
+        lowered = jax.jit(exported.call).lower(*leaves)
+        ours = on_cpu() and LEVEL not in os.getenv("XLA_FLAGS", "")
+        options: Any = {LEVEL: 1} if ours else None
         finish = functools.partial(lowered.compile, options)
         flat = pool.submit(finish).result if pool else functools.cache(finish)
 
