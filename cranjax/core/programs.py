@@ -29,6 +29,9 @@ from cranjax.numerics.devices import on_cpu
 from cranjax.numerics.precision import is_concrete
 
 LEVEL = "xla_backend_optimization_level"  # at 1, a CPU's code compiles 40% sooner, and runs as fast
+# JAX exports these only if told to, since another jaxlib may lack them. No other reads our files.
+UNSTABLE_CALLS = ["tridiagonal_solve_perturbed_ffi"]
+UNSTABLE_CALLS += [f"lapack_{kind}mqr_ffi" for kind in ("sor", "dor", "cun", "zun")]
 
 _READY: dict[tuple, "_Code"] = {}
 _store: Path | None = None
@@ -115,20 +118,12 @@ class Program:
         return _Static((name, given.pop(name)) for name in self._static if name in given), given
 
     def _compiled(self, args: tuple, file: Path | None, pool: Executor | None) -> _Code:
-        if file is None:
+        leaves, inputs = jax.tree.flatten(args)
+        if not (kept := file and (_read(file) or self._kept(inputs, leaves, file))):
             compiled = self._jitted.lower(*args).compile()  # which fills its cache
             return _Code(compiled.out_info, lambda: self._jitted)
-        leaves, inputs = jax.tree.flatten(args)
-        try:
-            code, outputs = pickle.loads(file.read_bytes())
-            exported = jax.export.deserialize(code)
-        except Exception:  # it is missing, or damaged
-            exported, outputs = self._exported(inputs, leaves)
-            with contextlib.suppress(OSError, pickle.PicklingError):
-                draft = file.with_name(f"{os.getpid()}-{file.name}")
-                draft.write_bytes(pickle.dumps((exported.serialize(), outputs)))
-                draft.replace(file)
-        lowered = jax.jit(exported.call).lower(*leaves)
+        exported, outputs = kept
+        lowered = jax.jit(exported.call).lower(*_plain(leaves))
         ours = on_cpu() and LEVEL not in os.getenv("XLA_FLAGS", "")
         options: Any = {LEVEL: 1} if ours else None
         finish = functools.partial(lowered.compile, options)
@@ -136,19 +131,49 @@ class Program:
 
         def loaded() -> Callable:
             function = flat()
-            return lambda *args: outputs.unflatten(function(*jax.tree.leaves(args)))
+            return lambda *args: outputs.unflatten(function(*_plain(jax.tree.leaves(args))))
 
         return _Code(outputs.unflatten(lowered.out_info), loaded)
 
-    def _exported(self, inputs: Any, leaves: list) -> tuple[jax.export.Exported, Any]:
+    def _kept(self, inputs: Any, leaves: list, file: Path) -> tuple | None:
+        """Nothing, if it cannot be exported or written. A fault of its own shows under `jit`."""
         structures = []
 
-        def flat(*leaves: Any) -> list:
-            results, structure = jax.tree.flatten(self._jitted(*inputs.unflatten(leaves)))
+        def flat(*plain: Any) -> list:
+            given = (
+                jax.random.wrap_key_data(x, impl=jax.random.key_impl(like)) if _is_key(like) else x
+                for x, like in zip(plain, leaves, strict=True)
+            )
+            results, structure = jax.tree.flatten(self._jitted(*inputs.unflatten(given)))
+            if any(map(_is_key, results)):
+                raise TypeError("keys do not survive export")
             structures.append(structure)
             return results
 
-        return jax.export.export(jax.jit(flat))(*leaves), structures[0]
+        with contextlib.suppress(Exception):
+            checks = list(map(jax.export.DisabledSafetyCheck.custom_call, UNSTABLE_CALLS))
+            exported = jax.export.export(jax.jit(flat), disabled_checks=checks)(*_plain(leaves))
+            draft = file.with_name(f"{os.getpid()}-{file.name}")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(pickle.dumps((exported.serialize(), structures[0])))
+            draft.replace(file)
+        return _read(file)
+
+
+def _is_key(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _plain(leaves: list) -> list:
+    return [jax.random.key_data(leaf) if _is_key(leaf) else leaf for leaf in leaves]
+
+
+def _read(file: Path) -> tuple | None:
+    """The exported program and the structure of its result, unless they are missing or damaged."""
+    with contextlib.suppress(Exception):
+        code, outputs = pickle.loads(file.read_bytes())
+        return jax.export.deserialize(code), outputs
+    return None
 
 
 def program(*static: str) -> Callable[[Callable], Program]:

@@ -100,10 +100,9 @@ def against_release() -> None:
                     command(f"{line} --out=OUT", folder, f"{side}-{number}", **more)[0]
                     for side, more in (("then", {"PYTHONPATH": old}), ("now", {}))
                 ]
-                for _ in range(1 if cold else 3)
+                for _ in range(1 if cold else 2)
             ]
-            timed = {"cold": runs[0]} | ({} if cold else {"repeated": map(min, *runs[1:])})
-            for what, (then, now) in timed.items():
+            for what, (then, now) in zip(("cold", "repeated"), runs, strict=False):
                 print(f"{then:8.1f} s {now:6.1f} s {then / now:5.1f}x  {what}: {line}", flush=True)
 
 

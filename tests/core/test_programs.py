@@ -1,5 +1,6 @@
 """Programs that are kept on disk are found again, and only by the calls that they are for."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -52,6 +53,18 @@ def test_only_an_equal_call_skips_tracing(fresh):
         assert fresh()(function, given, sign).design.tolist() == expected and TRACED
 
 
+def uniform(keys):
+    return jax.vmap(jax.random.uniform)(keys)
+
+
+def test_keys_pass_through(fresh):
+    keys = jax.random.split(jax.random.key(0), 2)
+    for _ in range(2):
+        drawn = fresh()(bind(uniform), keys, 1).design
+    np.testing.assert_array_equal(drawn, uniform(keys))
+    assert not TRACED
+
+
 def test_a_damaged_file_or_new_source_is_traced_again(fresh, tmp_path, monkeypatch):
     call = bind(scaled, 3.0, power=2), jnp.ones(2), 1
     fresh()(*call)
@@ -65,15 +78,15 @@ def test_a_damaged_file_or_new_source_is_traced_again(fresh, tmp_path, monkeypat
 
 def test_a_repeated_command_gives_the_same_files_and_sees_a_users_edit(launch, tmp_path):
     def rates(methods):
-        sizes = "--rrhs=3", "--antennas=4", "--cluster_size=3", "--field=real", "--draws=2"
+        sizes = "--rrhs=3", "--antennas=8", "--cluster_size=3", "--field=real", "--draws=2"
         process = launch("evaluate", *sizes, f"--methods={methods}", "--out=out", "--overwrite")
         assert "Saved in" in process.communicate(timeout=300)[0]
         assert (tmp_path / "out/cdf_users.png").read_bytes().startswith(b"\x89PNG")
         (found,) = cj.load_results(tmp_path / "out").rates.values()
         return found
 
-    np.testing.assert_array_equal(rates("dft-beams"), rates("dft-beams"))
-    source = "import jax.numpy as jnp\ndef pick(local, dims): return jnp.eye(4)[{}][:2]"
+    np.testing.assert_array_equal(rates("evd"), rates("evd"))
+    source = "import jax.numpy as jnp\ndef pick(local, dims): return jnp.eye(8)[{}][:2]"
     found = []
     for order in ("::1", "::-1"):
         (tmp_path / "mine.py").write_text(source.format(order))

@@ -184,3 +184,9 @@ def test_on_directional_channels_adaptive_needs_half_the_bits_of_type_2():
     assert results.difference("type2", "type1").mean > 1
     assert 10 * np.log10(1 - figures["type2"]["cos2"]) == pytest.approx(-14.8, abs=0.7)
     assert figures["type1"]["cos2"] < 0.8 and figures["adaptive"]["cos2"] > 0.96
+
+
+def test_in_a_weak_crowded_cell_adaptive_keeps_its_array_gain():
+    h = rayleigh(0, 32, 1, 16, 1, 1, 16)
+    results = cj.evaluate("nine-cell", "adaptive", channels=h, snr_db=-3)
+    assert results.methods["adaptive"]["settings"]["few_ports"] is False

@@ -42,11 +42,20 @@ class Policy(NamedTuple):
     outlying: float = 0.05  # the share that all levels get alike
 
     @classmethod
-    def suiting(cls, bits: int, users: int, median_db: float, kinds: tuple, fair: bool) -> "Policy":
+    def suiting(
+        cls,
+        bits: int,
+        users: int,
+        median_db: float,
+        kinds: tuple,
+        fair: bool,
+        few_ports: bool | None = None,
+    ) -> "Policy":
         """`median_db` is the users' median SINR if served alone."""
         centre = 10 * round(median_db / 10) + (0 if fair else 2 + 3 * math.log2(users))
         strong = median_db + 5 * math.log2(users / 4) >= SHARING_DB
-        few_ports = bits >= SHARING_BITS and strong and users > 1 and not fair
+        if few_ports is None:
+            few_ports = bits >= SHARING_BITS and strong and users > 1 and not fair
         policy = cls(few_ports=few_ports, kinds=kinds, centre_db=centre, spread_db=5 + 2 * fair)
         if few_ports and sum(kinds[:2]) >= WIDE_SHARE * sum(kinds):  # all must describe the same
             return policy._replace(kinds=(1.0,) + (0.0,) * (len(kinds) - 1), rare=0)

@@ -24,6 +24,7 @@ from cranjax.feedback.scheme import Scheme, median_db
 from cranjax.feedback.station import Setting, Station
 
 WIDTH = 32
+SURE_MEDIAN_DB = 18
 
 
 class StationTraining(TrainingSettings):
@@ -35,6 +36,9 @@ class Adaptive(LearnedScheme, Median):
     kinds: tuple[float, ...] | None = option(
         None, "adaptive: how often each of its 8 kinds of fading is met (measured)", low=0
     )
+    few_ports: bool | None = option(
+        None, "adaptive: describe independent fading on the first few ports (where that gains)"
+    )
 
     def resolved(self, problem: Cells) -> Self:
         if self.kinds is not None and (len(self.kinds) != len(USUAL_KINDS) or not any(self.kinds)):
@@ -45,15 +49,23 @@ class Adaptive(LearnedScheme, Median):
         if isinstance(self.trained.model, Steering):
             return self
         kinds = self.kinds or _kinds(problem, validation.map)
-        return super().tuned(problem, validation).replace(kinds=kinds)
+        met: Any = super().tuned(problem, validation).replace(kinds=kinds)
+        # The policy's rule is for cells that interfere. Against noise, array gain counts for more.
+        sure = problem.sizes.cells > 1 and met.median_db >= SURE_MEDIAN_DB
+        if sure or self.few_ports is not None or not met.policy(problem).few_ports:
+            return met
+        return max((met.replace(few_ports=few) for few in (True, False)), key=validation.value)
+
+    def policy(self, problem: Cells) -> Policy:
+        met: Any = self.filled(**self.trained.about["model"]["met"])
+        (_, users, _, _, bits), fair = problem.sizes, problem.scenario.fair
+        return Policy.suiting(bits, users, met.median_db, met.kinds, fair, self.few_ports)
 
     def build(self, problem: Cells) -> Method:
         if isinstance(self.trained.model, Steering):
             return super().build(problem)
-        (_, users, _, tx, bits), s = problem.sizes, problem.scenario
-        met: Any = self.filled(**self.trained.about["model"]["met"])
-        policy = Policy.suiting(bits, users, met.median_db, met.kinds, s.fair)
-        code = MixtureCode.of(bits, tx, s.polarisations, policy)
+        *_, tx, bits = problem.sizes
+        code = MixtureCode.of(bits, tx, problem.scenario.polarisations, self.policy(problem))
         return protocol(problem, self.trained.model, code, bind(_mean, code, antennas=tx), False)
 
     def networks(self, config: Config, rngs: Any) -> Any:
