@@ -1,4 +1,4 @@
-import importlib.metadata
+import importlib
 import os
 import subprocess
 import sys
@@ -10,8 +10,6 @@ from jaxtyping import install_import_hook
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The tests' time is nearly all compilation. Unoptimised machine code gives the same numbers.
 QUICK_COMPILATION = "--xla_llvm_disable_expensive_passes=true --xla_backend_optimization_level=0"
-if importlib.metadata.version("jaxlib") == "0.10.1":
-    QUICK_COMPILATION += " --xla_cpu_use_fusion_emitters=false"
 os.environ.setdefault("XLA_FLAGS", QUICK_COMPILATION)
 
 install_import_hook("cranjax", importlib.import_module("tests.shapes").__name__ + ".checked")

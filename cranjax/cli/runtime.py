@@ -4,7 +4,7 @@ import atexit
 import contextlib
 import ctypes
 import gc
-import importlib.metadata
+import importlib
 import os
 import platform
 import re
@@ -41,13 +41,6 @@ def start_painter() -> None:
 def start_jax(own: Own) -> None:
     # XLA logs a false alarm about CPU features whenever it loads cached code.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    if importlib.metadata.version("jaxlib") == "0.10.1":  # which alone has the choice
-        quicker = (
-            "--xla_cpu_use_fusion_emitters=false"  # to compile, by a fifth, and no slower to run
-        )
-        os.environ["XLA_FLAGS"] = " ".join(
-            dict.fromkeys([quicker, *os.getenv("XLA_FLAGS", "").split()])
-        )
     sys.unraisablehook = _ignore_abandoned_reads
     import jax
 

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from jaxtyping import Array, PRNGKeyArray
 
@@ -15,7 +15,6 @@ from cranjax.core.problem import Drops, Outcome, Problem
 from cranjax.core.settings import TrainingSettings
 from cranjax.errors import InputError
 
-P = TypeVar("P", bound=Problem)
 Config = dict[str, Any]  # JSON from which a model is built again
 
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
@@ -36,7 +35,7 @@ class Validation(Protocol):
     def value(self, algorithm: "Algorithm") -> float: ...
 
 
-class Algorithm(Options, Generic[P]):
+class Algorithm[P: Problem](Options):
     """Subclass this, declare options as `name: type = option(...)`, and write `build`."""
 
     look: ClassVar[tuple[str, str, str] | None] = None  # colour, marker and dashes in plots
@@ -116,7 +115,7 @@ class Weights(Options):
     checkpoint: str | None = option(None, "folder of a trained model (the shipped one)")
 
 
-class Learned(Algorithm[P], Weights):
+class Learned[P: Problem](Algorithm[P], Weights):
     """A method with weights. `build` finds them in `self.trained.model`."""
 
     Training: ClassVar[type[TrainingSettings]] = TrainingSettings

@@ -12,11 +12,9 @@ import shlex
 import types
 import typing
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, Self, TypeVar, dataclass_transform
+from typing import Any, Self, dataclass_transform
 
 from cranjax.errors import InputError
-
-Kind = TypeVar("Kind", bound="Options")
 
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 _EXPECTED = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
@@ -76,7 +74,7 @@ class Options:
         """These settings, with `defaults` for those that are None."""
         return self.replace(**{k: v for k, v in defaults.items() if getattr(self, k) is None})
 
-    def part(self, kind: type[Kind]) -> Kind:
+    def part[Kind: Options](self, kind: type[Kind]) -> Kind:
         """The fields of one base class alone, so that the others compile nothing anew."""
         return kind(**kind.parse(self.asdict()))
 

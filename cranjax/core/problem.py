@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,6 @@ from cranjax.core.system import Scenario, System
 from cranjax.errors import InputError
 from cranjax.numerics.precision import on_host, precision
 
-S = TypeVar("S", bound=Scenario)
 Rates = Float[Array, "block user"]
 Record = Callable[[str, Array], None]  # is given each slot's designs, and a suffix for their label
 
@@ -33,7 +32,7 @@ class Outcome(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Problem(abc.ABC, Generic[S]):
+class Problem[S: Scenario](abc.ABC):
     system: System = dataclasses.field(compare=False)
     scenario: S
     shape: tuple[int, ...]  # of one block's channel

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,10 +12,10 @@ from cranjax.core.algorithm import Algorithm, Validation
 from cranjax.core.method import Local, Method, Step
 from cranjax.feedback.problem import Cells
 
-A = TypeVar("A", bound=Algorithm)
 
-
-def station_value(method: A, problem: Cells, validation: Validation) -> Callable[[A], float]:
+def station_value[A: Algorithm](
+    method: A, problem: Cells, validation: Validation
+) -> Callable[[A], float]:
     """The objective of any method whose users report as this one's do."""
     problem = problem.changed(method.changes)
     protocol = method.build(problem)
@@ -37,7 +37,7 @@ def station_value(method: A, problem: Cells, validation: Validation) -> Callable
     return value
 
 
-def coordinate_ascent(
+def coordinate_ascent[A: Algorithm](
     method: A, value: Callable[[A], float], choices: Mapping[str, Sequence[float]]
 ) -> tuple[float, A]:
     """Two rounds over these options, each in turn set to the best of its choices."""
