@@ -44,11 +44,11 @@ def _few(square: Inexact[Array, "m m"], count: int) -> Inexact[Array, "count m"]
     """Reduces to a real tridiagonal matrix, and carries only the wanted vectors back."""
     # A Hermitian matrix's Hessenberg form is tridiagonal. `lax.linalg.tridiagonal` does less
     # arithmetic, but on one core, and it wakes BLAS's threads for every complex column.
-    reflectors, scales = lapack.call(jax.lax.linalg.hessenberg, square)
+    reflectors, scales = jax.lax.linalg.hessenberg(square)
     diagonal, beside = (jnp.diagonal(reflectors, offset).real for offset in (0, -1))
     vectors, found = _tridiagonal_vectors(diagonal, beside, count)
     vectors = vectors.T.astype(square.dtype)
-    rest = lapack.call(jax.lax.linalg.ormqr, reflectors[1:, :-1], scales, vectors[1:])
+    rest = jax.lax.linalg.ormqr(reflectors[1:, :-1], scales, vectors[1:])
     rows = adjoint(jnp.concatenate([vectors[:1], rest]))
     return _in_phase(apply_where(~found, lambda _: _from_all(square, count), rows))
 
@@ -76,8 +76,9 @@ def _tridiagonal_vectors(
     )
 
     def iterate(_: Array, rows: Array) -> Array:
-        solve = functools.partial(jax.lax.linalg.tridiagonal_solve, perturb_singular=True)
-        grown = lapack.call(solve, below, shifted, above, rows[..., None], batch_axes=1)
+        grown = jax.lax.linalg.tridiagonal_solve(
+            below, shifted, above, rows[..., None], perturb_singular=True
+        )
         return orthonormal_rows(grown[..., 0])
 
     start = np.random.default_rng(0).normal(size=shifted.shape).astype(shifted.dtype)

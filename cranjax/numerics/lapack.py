@@ -1,25 +1,16 @@
-"""Every factorisation that cranjax makes. On a CPU, each takes one matrix at a time.
-
-In jaxlib 0.10.1, a batched LAPACK call waits for the thread pool that it runs in, so as many
-independent calls as there are cores stop a program for good. A single matrix runs inline. JAX
-cannot differentiate the loop in reverse, so the derivatives are given here, as products.
-"""
+"""Factorisations whose derivatives are products at full precision, and finite where values tie."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import threadpoolctl
-from jaxtyping import Array, Float, Inexact, PyTree
+from jaxtyping import Array, Float, Inexact
 
 from cranjax.numerics import devices
 from cranjax.numerics.linalg import TINY, adjoint, gram, matmul
 
-LANES = min(os.cpu_count() or 1, 4)  # loops that share a batch, which XLA runs side by side
-LANE_ENTRIES = 2**14  # fewer than these are not worth a thread
 BATCHED_Q_ROWS, BATCHED_SVD_ROWS = 128, 32  # past these, a GPU takes one matrix at a time
 
 Square = Inexact[Array, "*batch n n"]
@@ -34,45 +25,12 @@ def single_threaded_blas() -> Iterator[None]:
         yield
 
 
-def call(function: Callable, *arrays: Array, batch_axes: int | None = None) -> PyTree:
-    """A LAPACK `function` of arrays whose first is [*batch, i, j]. It has no derivative."""
-    arrays, looped = jax.lax.stop_gradient(arrays), _one_at_a_time(function, 0)
-    for _ in range(arrays[0].ndim - 2 if batch_axes is None else batch_axes):
-        looped = jax.vmap(looped)
-    return jax.lax.platform_dependent(*arrays, cpu=looped, default=function)
-
-
-def _one_at_a_time(function: Callable, axes: int) -> Callable:
-    """`function` over so many leading axes. Each `vmap` adds one, and all make a single loop."""
-
-    @jax.custom_batching.custom_vmap
-    def looped(*arrays: Array) -> PyTree:
-        if not axes:
-            return function(*arrays)
-        batch, flat = arrays[0].shape[:axes], [jax.lax.collapse(a, 0, axes) for a in arrays]
-        lanes = int(np.clip(flat[0].size // LANE_ENTRIES, 1, min(LANES, len(flat[0]))))
-        parts = zip(*(jnp.array_split(array, lanes) for array in flat), strict=True)
-        done = [jax.lax.map(lambda arrays: function(*arrays), part) for part in parts]
-        return jax.tree.map(lambda *x: jnp.concatenate(x).reshape(*batch, *x[0].shape[1:]), *done)
-
-    @looped.def_vmap
-    def _(size: int, batched: list[bool], *arrays: Array) -> tuple[PyTree, PyTree]:
-        whole = (
-            array if has_axis else jnp.broadcast_to(array, (size, *array.shape))
-            for array, has_axis in zip(arrays, batched, strict=True)
-        )
-        result = _one_at_a_time(function, axes + 1)(*whole)
-        return result, jax.tree.map(lambda _: True, result)
-
-    return looped
-
-
 @jax.custom_jvp
 def qr(a: Inexact[Array, "*batch m n"]) -> tuple[Inexact[Array, "*batch m n"], Square]:
     """The thin Q and R of a tall matrix. The derivative needs full rank."""
     if a.shape[-2] <= BATCHED_Q_ROWS or devices.on_cpu():
-        return tuple(call(jnp.linalg.qr, a))
-    packed, scales = call(lambda a: jnp.linalg.qr(a, mode="raw"), a)
+        return tuple(jnp.linalg.qr(a))
+    packed, scales = jnp.linalg.qr(a, mode="raw")
     *_, rows, size = a.shape
     first = jnp.broadcast_to(jnp.eye(rows, size, dtype=a.dtype), a.shape)
     v = jnp.tril(packed.mT, -1) + first  # the reflectors multiply to I - V T V^H
@@ -96,7 +54,7 @@ def inverse(upper: Square) -> Square:
     if upper.shape[-1] <= TINY:
         return _tiny_inverse(upper)
     identity = jnp.broadcast_to(jnp.eye(upper.shape[-1], dtype=upper.dtype), upper.shape)
-    return call(jax.scipy.linalg.solve_triangular, upper, identity)
+    return jax.scipy.linalg.solve_triangular(upper, identity)
 
 
 @inverse.defjvp
@@ -108,7 +66,7 @@ def _inverse_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
 @jax.custom_jvp
 def cholesky(a: Square) -> Square:
     """The upper triangular R with R^H R = a."""
-    return _tiny_cholesky(a) if a.shape[-1] <= TINY else adjoint(call(jnp.linalg.cholesky, a))
+    return _tiny_cholesky(a) if a.shape[-1] <= TINY else adjoint(jnp.linalg.cholesky(a))
 
 
 @cholesky.defjvp
@@ -123,10 +81,10 @@ def solve_positive(a: Square, b: Inexact[Array, "*batch n k"]) -> Inexact[Array,
     if a.shape[-1] <= TINY:
         undo = inverse(cholesky(a))
         return matmul(undo, matmul(adjoint(undo), b))
-    lower = call(jnp.linalg.cholesky, a)
+    lower = jnp.linalg.cholesky(jax.lax.stop_gradient(a))
 
     def solve(_: Callable, b: Array) -> Array:
-        return call(lambda lower, b: jax.scipy.linalg.cho_solve((lower, True), b), lower, b)
+        return jax.scipy.linalg.cho_solve((lower, True), b)
 
     return jax.lax.custom_linear_solve(
         lambda x: matmul(a, x), b, solve, lambda product, b: solve(product, b.conj()).conj()
@@ -136,7 +94,7 @@ def solve_positive(a: Square, b: Inexact[Array, "*batch n k"]) -> Inexact[Array,
 @jax.custom_jvp
 def eigh(a: Square) -> tuple[Float[Array, "*batch n"], Square]:
     """Ascending eigenvalues and their vectors. Tied vectors do not turn into one another."""
-    return tuple(call(lambda a: jnp.linalg.eigh(a, symmetrize_input=False), a))
+    return tuple(jnp.linalg.eigh(a, symmetrize_input=False))
 
 
 @eigh.defjvp
@@ -151,11 +109,12 @@ def _eigh_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
 
 def left_singular(a: Inexact[Array, "*batch m n"]) -> tuple[Array, Float[Array, "*batch k"]]:
     """The thin U and the singular values. They have no derivative."""
+    a = jax.lax.stop_gradient(a)
     if a.shape[-2] > max(BATCHED_SVD_ROWS, a.shape[-1]) and not devices.on_cpu():
-        q, r = qr(jax.lax.stop_gradient(a))
+        q, r = qr(a)
         left, values = left_singular(r)
         return matmul(q, left), values
-    return tuple(call(lambda a: jnp.linalg.svd(a, full_matrices=False)[:2], a))
+    return jnp.linalg.svd(a, full_matrices=False)[:2]
 
 
 def regularised_qr(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+d d"]:

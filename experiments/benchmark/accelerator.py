@@ -10,7 +10,7 @@ ACCURACY = ["tests/numerics", "tests/fronthaul/test_rates.py", "tests/feedback/t
 
 def main() -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs memory too
-    pytest = [sys.executable, "-m", "pytest", "-q", "--tb=line", "-k", "not hands_lapack"]
+    pytest = [sys.executable, "-m", "pytest", "-q", "--tb=line"]
     tests = subprocess.run([*pytest, *ACCURACY], capture_output=True, text=True)
 
     import jax  # only now, since a TPU serves one process at a time

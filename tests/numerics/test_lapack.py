@@ -1,11 +1,11 @@
-import re
+import subprocess
+import sys
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-import cranjax as cj
 from cranjax.numerics import lapack
 from tests import plain
 
@@ -43,21 +43,16 @@ def test_values_and_gradients_are_jaxs_own(ours, theirs):
         np.testing.assert_allclose(found, expected, atol=2e-4)
 
 
-@pytest.mark.skipif(jax.__version_info__ >= (0, 11, 2), reason="its batched calls run inline")
-def test_no_public_function_hands_lapack_a_batch():
-    """Such calls hang when a program has as many as there are cores."""
-    h, links = np.ones((5, 21, 8, 9), np.complex64), np.ones((5, 3, 2, 3, 2, 4), np.complex64)
-    order = np.broadcast_to(np.arange(21), (9, 21))
+MANY_AT_ONCE = """
+import jax, numpy as np
+from cranjax.numerics import lapack
+batches = list(np.random.default_rng(0).normal(size=(8, 200, 76, 38)).astype(np.float32))
+factorise = jax.jit(lambda batches: [lapack.qr(a)[1] for a in batches])
+for _ in range(40):
+    jax.block_until_ready(factorise(batches))
+"""
 
-    def everything(h, links):
-        f = cj.effective_channel(cj.evd(h, 2), h)
-        rates = [cj.downlink_rates(f, order[:, :size], snr=1.0) for size in (2, 16)]
-        rates.append(cj.uplink_rates(h, order[:, :7], snr=1.0))
-        rates.append(cj.uplink_rates(jnp.tile(h, 7), np.tile(order[:, :7], (7, 1)), snr=1.0))
-        rates.append(cj.multicell_rates(links, cj.coordinated_wmmse(links)))
-        return sum(each.sum() for each in rates)
 
-    module = jax.jit(jax.value_and_grad(everything, (0, 1))).lower(h, links).as_text()
-    calls = re.findall(r'custom_call @lapack_(\w+?)_ffi.*num_batch_dims = "(\d+)"', module)
-    assert {"cgeqrf", "cgesdd", "cheevd", "cpotrf"} <= {name for name, _ in calls}
-    assert {batch for _, batch in calls} == {"0"}
+def test_independent_batches_do_not_wait_for_each_other():
+    """Some releases of jaxlib hang when a program has as many such calls as there are cores."""
+    subprocess.run([sys.executable, "-c", MANY_AT_ONCE], check=True, timeout=300)

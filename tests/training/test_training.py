@@ -1,6 +1,8 @@
 import json
 import shutil
 import signal
+import subprocess
+import sys
 import time
 import types
 
@@ -30,7 +32,7 @@ def weights(folder):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     out = tmp_path_factory.mktemp("unbroken")
-    cj.train("m32-uplink", "local-dnn", out=out, **TINY, **SHORT)
+    subprocess.run([sys.executable, "-m", "cranjax", *FLAGS, f"--out={out}"], check=True)
     return out
 
 
@@ -112,7 +114,7 @@ def test_one_mlp_per_radio_head_in_the_complex_field(tmp_path):
 
 
 @pytest.mark.parametrize("blow", [signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_run_resumes_to_the_same_weights(unbroken, launch, cli, tmp_path, blow):
+def test_a_stopped_run_resumes_to_the_same_weights(unbroken, launch, tmp_path, blow):
     process = launch(*FLAGS, "--out=run")
     while (checkpoints.latest(tmp_path / "run") or 0) < 2:
         assert process.poll() is None, process.stderr.read()
@@ -121,7 +123,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(unbroken, launch, cli, tmp_pa
     errors = process.communicate()[1]
     assert blow == signal.SIGKILL or "the same command resumes" in errors
     assert checkpoints.read(tmp_path / "run", "weights")[0]["progress"]["stage"] == 0
-    assert cli(*FLAGS, "--out=run")[0] == 0
+    assert launch(*FLAGS, "--out=run").wait() == 0
     jax.tree.map(np.testing.assert_array_equal, weights(tmp_path / "run"), weights(unbroken))
 
 

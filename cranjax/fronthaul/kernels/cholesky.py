@@ -49,7 +49,7 @@ def factorise(
 ) -> Factors:
     """The factors of each `gram`, which is b b^H + I for b = a[chosen], or for its adjoint."""
     fixed, a = jax.lax.stop_gradient((gram, a))
-    columns = _factor(fixed.T) if _is_looped(gram) else lapack.call(_columns, fixed)
+    columns = _factor(fixed.T) if _is_looped(gram) else _columns(fixed)
     hidden = jnp.finfo(a.dtype).eps * jnp.diagonal(fixed, 0, 1, 2).real
     axes = (0, 1) if _is_looped(gram) else (1, 2)
     pivots = jnp.diagonal(columns, 0, *axes).real ** 2
@@ -65,7 +65,7 @@ def solve(factors: Factors, rows: Vectors) -> Vectors:
     def columns(_: Callable, b: Vectors) -> Vectors:
         if _is_looped(factors.gram):
             return _substitute(factors.columns, b.T).T
-        return lapack.call(_solved, factors.columns, b)
+        return _solved(factors.columns, b)
 
     return jax.lax.custom_linear_solve(
         lambda x: row_times(x, factors.gram),
@@ -131,7 +131,7 @@ def _by_qr(
     def redo(columns: Array, chosen: Array) -> Array:
         b = jnp.where(chosen[:, None], a, 0) if chosen.dtype == bool else a[chosen]
         stacked = lapack.above_identity(b if over_columns else adjoint(b))
-        return lapack.call(functools.partial(jnp.linalg.qr, mode="r"), stacked).conj()
+        return jnp.linalg.qr(stacked, mode="r").conj()
 
     if not devices.on_cpu():
         return jax.vmap(redo)(columns, chosen)

@@ -33,7 +33,6 @@ from cranjax.fronthaul.link.shortlist import Shortlist
 from cranjax.fronthaul.methods.local import Design, heard_elsewhere, report
 from cranjax.fronthaul.methods.mixing import Mixing, Reported
 from cranjax.fronthaul.problem import Cran, Sizes
-from cranjax.numerics import lapack
 from cranjax.numerics.eigen import leading_rows
 from cranjax.numerics.linalg import adjoint, matmul, orthonormal_rows, remove_span
 
@@ -113,8 +112,8 @@ def _report_rows(local: Local, first: Step, *, shape: Shape) -> Step:
         discounted = adjoint(local.h) * (1 + heard_elsewhere(local)[:, None]) ** -DISCOUNT
         rest = orthonormal_rows(leading_rows(adjoint(remove_span(discounted, own)), extra), own)
     if extra:  # any rotation of these rows serves equally well, and this one makes them triangular
-        complete = functools.partial(jnp.linalg.qr, mode="complete")
-        rest = matmul(adjoint(lapack.call(complete, matmul(rest, local.h[:, order]))[0]), rest)
+        heard = jax.lax.stop_gradient(matmul(rest, local.h[:, order]))
+        rest = matmul(adjoint(jnp.linalg.qr(heard, mode="complete")[0]), rest)
     basis = jnp.concatenate([own, rest[:extra]])
     rows = matmul(basis, jnp.concatenate([local.h[:, order], _unlisted(local, basis)], 1))
     return Step(w, (rows / scale[None])[shape.sent], EdgeState(w, basis))

@@ -4,8 +4,6 @@ Each W_b in turn becomes the K leading eigenvectors of H_b (I + the others' F^H 
 never lowers that objective. It starts from `evd`, and signals as `global` does.
 """
 
-import functools
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
@@ -44,7 +42,7 @@ def _ascend(
     def update(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         (mixing, f), rrh = state, turn % rrhs
         others = lapack.above_identity(jax.lax.collapse(f.at[rrh].set(0), 0, 2))
-        root = lapack.call(functools.partial(jnp.linalg.qr, mode="r"), others)
+        root = jnp.linalg.qr(jax.lax.stop_gradient(others), mode="r")
         rows = leading_rows(matmul(reported[rrh], lapack.inverse(root)), dims)
         return mixing.at[rrh].set(rows), f.at[rrh].set(matmul(rows, reported[rrh]))
 
