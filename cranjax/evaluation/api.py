@@ -142,9 +142,10 @@ class Comparison:
                 runs = (functools.partial(t.method.rehearse, chunk.drops) for _, t in tallies)
                 precision(chunk.drops.double)(programs.rehearse)(runs)
             in_double += chunk.draws * chunk.drops.double
+            openings: dict = {}
             for entry, tally in tallies:
                 with blaming(entry):
-                    tally.add(chunk, keep_designs)
+                    tally.add(chunk, keep_designs, openings)
                 done += chunk.draws
                 if watch:
                     watch(done, self.draws * len(tallies))

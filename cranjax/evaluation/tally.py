@@ -27,7 +27,7 @@ class Tally:
         self._sums: dict[str, float] = collections.defaultdict(float)
         self._draws_run = 0
 
-    def add(self, chunk: Chunk, keep_designs: bool) -> None:
+    def add(self, chunk: Chunk, keep_designs: bool, openings: dict) -> None:
         def record(suffix: str, designs: Any) -> None:
             if keep_designs:
                 self._designs[suffix].append(mesh.gather(designs), chunk.draws)
@@ -36,8 +36,10 @@ class Tally:
             if isinstance(self.method, Declared):
                 outcome = self.method.outcome(chunk, record)
             else:
-                options = {"every_round": True, "stopwatch": self.stopwatch, "record": record}
-                outcome = self.method.run(chunk.drops, **options)
+                stopwatch = self.stopwatch.sharing(openings)
+                outcome = self.method.run(
+                    chunk.drops, every_round=True, stopwatch=stopwatch, record=record
+                )
         by_round, self._ledgers, gradients, figures = mesh.gather(outcome)
         rates = np.stack(by_round, 1)[: chunk.draws]
         if (broken := ~np.isfinite(rates).all((1, 2))).any():

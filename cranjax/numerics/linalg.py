@@ -14,7 +14,7 @@ from cranjax.numerics.arguments import Given
 # Up to this many rows, Gram-Schmidt as straight-line code beats a loop or a LAPACK call per matrix.
 UNROLLED_ROWS = 6
 TINY = 4  # up to which a matrix times a few columns is fastest as straight-line code
-# From this size, XLA does one real product of stacked parts faster than the complex product.
+# From this size, XLA does real products of the parts faster than the complex product.
 SPLIT_PRODUCT_SIZE = 16
 
 
@@ -24,10 +24,10 @@ def matmul(a: Inexact[Given, "... i j"], b: Inexact[Given, "... j k"]) -> Inexac
     if 0 < j <= TINY and min(i, k) <= TINY and a.ndim == b.ndim > 2:
         terms = (jnp.multiply(a[..., n, None], b[..., n, None, :]) for n in range(j))
         return functools.reduce(jnp.add, terms)
-    if jnp.iscomplexobj(a) and jnp.iscomplexobj(b) and min(i, j, k) >= SPLIT_PRODUCT_SIZE:
-        embedded = jnp.block([[b.real, b.imag], [-b.imag, b.real]])
-        parts = matmul(jnp.concatenate([a.real, a.imag], -1), embedded)
-        return jax.lax.complex(*jnp.split(parts, 2, -1))
+    if jnp.iscomplexobj(a) and jnp.iscomplexobj(b) and i > 1 and min(j, k) >= SPLIT_PRODUCT_SIZE:
+        parts = jnp.concatenate([a.real, a.imag], -2)
+        (rr, ir), (ri, ii) = (jnp.split(matmul(parts, x), 2, -2) for x in (b.real, b.imag))
+        return jax.lax.complex(rr - ii, ir + ri)
     return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
 
 

@@ -2,20 +2,22 @@
 
 import atexit
 import contextlib
+import gc
 import multiprocessing
 import os
 import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from cranjax.reporting.chart import Chart, Series
 
-_waiting: list[subprocess.Popen] = []
+_children: list[Any] = []
 
 
 def start() -> None:
-    """The process ends with this one, or with the first charts that it is given."""
+    """The process ends with this one."""
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
@@ -23,14 +25,19 @@ def start() -> None:
         stderr=subprocess.DEVNULL,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
     )
-    _waiting.append(child)
+    _children.append(child)
     atexit.register(child.kill)
 
 
 def pictures(charts: Sequence[Chart]) -> dict[str, bytes]:
     """PNG and PDF, by file name."""
-    with contextlib.suppress(IndexError, EOFError):  # a fault shows itself below
-        return pickle.loads(_waiting.pop().communicate(pickle.dumps(charts))[0])
+    with contextlib.suppress(IndexError, EOFError, OSError):  # a fault shows itself below
+        child = _children.pop()  # and is not used again if it fails or is interrupted
+        pickle.dump(charts, child.stdin)
+        child.stdin.flush()
+        files = pickle.load(child.stdout)
+        _children.append(child)
+        return files
     return _drawn(map, charts)
 
 
@@ -41,7 +48,9 @@ def _drawn(each: Callable, charts: Sequence[Chart]) -> dict[str, bytes]:
 
 
 if __name__ == "__main__":
+    gc.disable()  # only its forks make much garbage
     _drawn(map, [Chart("", "x", "y", [Series("loads the fonts", "", [0], [0])])])
-    given = pickle.load(sys.stdin.buffer)
-    with multiprocessing.get_context("fork").Pool(min(len(given), os.cpu_count() or 1)) as pool:
-        pickle.dump(_drawn(pool.map, given), sys.stdout.buffer)
+    while given := pickle.load(sys.stdin.buffer):
+        with multiprocessing.get_context("fork").Pool(min(len(given), os.cpu_count() or 1)) as pool:
+            pickle.dump(_drawn(pool.map, given), sys.stdout.buffer)
+        sys.stdout.flush()

@@ -8,6 +8,7 @@ A checkpoint folder holds numbered saves, of which the highest counts. A save ha
 Arrays are saved from and restored to the host, so the devices that wrote them do not matter.
 """
 
+import functools
 import hashlib
 import itertools
 import os
@@ -35,6 +36,8 @@ SCRATCH = ".cranjax-saving"  # where Orbax writes, since it deletes numbered fol
 Folder = str | os.PathLike
 Arrays = dict[str, np.ndarray]
 
+_SHIPPED: dict[tuple, Checkpoint] = {}
+
 
 def load_checkpoint(folder: Folder, method: Any = None) -> Checkpoint:
     """The best model that training has found. For a network of your own, give its class too."""
@@ -48,7 +51,8 @@ def load_checkpoint(folder: Folder, method: Any = None) -> Checkpoint:
 
 def load_for(learned: Learned, problem: Problem, folder: Folder | None) -> Checkpoint:
     """The model in `folder`, or else the shipped one, if it suits this method and problem."""
-    about, arrays = read(folder or learned.shipped(problem), "weights")
+    path = folder or learned.shipped(problem)
+    about, arrays = read(path, "weights") if folder else _read_shipped(path)
     config = about["model"]
     if config["system"] != problem.system.name or config["method"] not in (
         learned.name,
@@ -59,7 +63,15 @@ def load_for(learned: Learned, problem: Problem, folder: Folder | None) -> Check
             "its own, as in --methods=NAME:checkpoint=DIR"
         )
     config = learned.fitted(problem, config, str(folder or "the package"))
-    return _rebuilt(learned, config, about, arrays["weights"], folder)
+    models, key = {} if folder else _SHIPPED, (path, type(learned).networks, repr(config))
+    if key not in models:
+        models[key] = _rebuilt(learned, config, about, arrays["weights"], folder)
+    return models[key]
+
+
+@functools.cache
+def _read_shipped(folder: Path) -> tuple[Config, dict[str, Arrays]]:
+    return read(folder, "weights")
 
 
 def _rebuilt(

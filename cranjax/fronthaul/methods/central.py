@@ -110,7 +110,7 @@ def _report_rows(local: Local, first: Step, *, shape: Shape) -> Step:
     rest = jnp.eye(len(local.h), dtype=w.dtype)[: None if extra else 0]
     if len(own) and extra:
         discounted = adjoint(local.h) * (1 + heard_elsewhere(local)[:, None]) ** -DISCOUNT
-        rest = orthonormal_rows(leading_rows(adjoint(remove_span(discounted, own)), extra), own)
+        rest = orthonormal_rows(leading_rows(adjoint(remove_span(discounted, own, 1)), extra), own)
     if extra:  # any rotation of these rows serves equally well, and this one makes them triangular
         heard = jax.lax.stop_gradient(matmul(rest, local.h[:, order]))
         rest = matmul(adjoint(jnp.linalg.qr(heard, mode="complete")[0]), rest)
