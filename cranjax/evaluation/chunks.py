@@ -13,6 +13,7 @@ from cranjax.core import mesh
 from cranjax.core.algorithm import Algorithm
 from cranjax.core.problem import Drops, Problem
 from cranjax.core.source import Channels, Source, Stream, draw_keys
+from cranjax.core.stopwatch import Stopwatch
 from cranjax.errors import InputError
 from cranjax.numerics.devices import on_cpu
 from cranjax.numerics.precision import is_concrete, precision
@@ -55,12 +56,17 @@ class ValidationDraws:
     ) -> None:
         self.problem, self.given, self.key = problem.one_block(), given, key
         self.size = size * math.prod(problem.scenario.grid[1:])
+        self._openings: dict = {}
 
     def map(self, function: Callable[[Drops], Any]) -> list[Any]:
         return [precision(drops.double)(function)(drops) for drops in self._drops]
 
     def value(self, algorithm: Algorithm) -> float:
-        rates = self.map(lambda drops: mesh.gather(algorithm.run(drops).rates[-1]))
+        def last_rates(drops: Drops) -> np.ndarray:
+            stopwatch = Stopwatch().sharing(self._openings)
+            return mesh.gather(algorithm.run(drops, stopwatch=stopwatch).rates[-1])
+
+        rates = self.map(last_rates)
         return float(self.problem.utility(jax.numpy.asarray(np.concatenate(rates), np.float32)))
 
     @functools.cached_property
