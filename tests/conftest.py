@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 import subprocess
@@ -11,6 +12,8 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The tests' time is nearly all compilation. Unoptimised machine code gives the same numbers.
 QUICK_COMPILATION = "--xla_llvm_disable_expensive_passes=true --xla_backend_optimization_level=0"
 os.environ.setdefault("XLA_FLAGS", QUICK_COMPILATION)
+
+gc.set_threshold(200_000)  # tracing makes objects by the million
 
 install_import_hook("cranjax", importlib.import_module("tests.shapes").__name__ + ".checked")
 

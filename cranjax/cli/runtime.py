@@ -34,7 +34,7 @@ def take_process() -> None:
 
 
 def start_painter() -> None:
-    if _owned and sys.platform == "linux" and (os.cpu_count() or 1) > 1:
+    if _owned and sys.platform == "linux" and (os.process_cpu_count() or 1) > 1:
         importlib.import_module("cranjax.reporting.painter").start()
 
 

@@ -132,7 +132,7 @@ def _scalar(field: dataclasses.Field, kind: type, given: Any) -> Any:
         if kind is int and not isinstance(given, str | numbers.Integral):
             raise TypeError
         value = os.fspath(given) if kind is str else kind(given)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError(f"--{field.name}={given}, but it must be {_EXPECTED[kind]}") from None
     if field.metadata["choices"]:
         return choose(f"--{field.name}", value, field.metadata["choices"])

@@ -44,7 +44,7 @@ def keep_in(folder: str | None) -> None:
 
 def rehearse(runs: Iterable[Callable[[Callable], Any]]) -> None:
     """Compiles on all cores at once. Each run takes a stand-in for a stopwatch."""
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    pool = ThreadPoolExecutor(min(os.process_cpu_count() or 1, 8))
     try:
         for run in runs if _store else ():
             run(lambda side, program, *args: program.rehearse(pool, *args))
@@ -212,5 +212,5 @@ def _environment() -> tuple:
         hashlib.sha256(b"".join(file.read_bytes() for file in sources)).digest(),
         [importlib.metadata.version(name) for name in ("jax", "jaxlib", "flax", "numpy", "optax")],
         sorted(item for item in os.environ.items() if item[0].startswith(("JAX_", "XLA_"))),
-        (os.cpu_count(), jax.default_backend()),
+        (os.process_cpu_count(), jax.default_backend()),
     )

@@ -145,7 +145,10 @@ class Cran(Problem[Scenario]):
         ledgers = [self.with_allocation(ledger) for ledger in trace.ledgers[first:]]
         rounds = designs[first:], sent[first:], [self.most_bits(ledger) for ledger in ledgers]
         one = functools.partial(self.rates, blocks=blocks)
-        rates = map(one, *rounds) if is_concrete(sent) else jax.vmap(one)(*map(jnp.array, rounds))
+        if is_concrete(sent):
+            rates = map(one, *rounds, strict=True)
+        else:
+            rates = jax.vmap(one)(*map(jnp.array, rounds))
         record("", _saved(designs[-1], blocks) if blocks.whitening else designs[-1])
         return Outcome(list(rates), ledgers, trace.gradients + self.allocates)
 

@@ -25,7 +25,7 @@ def each_draw(function: Callable, signature: str, *arrays: Array) -> Array:
     """`jnp.vectorize`, for arguments with any numbers of batch axes."""
     cores = [len(re.findall(r"\w+", core)) for core in re.findall(r"\((.*?)\)", signature)][:-1]
     batch = max(array.ndim - core for array, core in zip(arrays, cores, strict=True))
-    arrays = tuple(map(jax.lax.broadcast_to_rank, arrays, (batch + core for core in cores)))
+    arrays = tuple(map(jax.lax.broadcast_to_rank, arrays, (batch + n for n in cores), strict=True))
     each = jnp.vectorize(function, signature=signature)
     if not batch:
         return each(*arrays)

@@ -51,6 +51,7 @@ if __name__ == "__main__":
     gc.disable()  # only its forks make much garbage
     _drawn(map, [Chart("", "x", "y", [Series("loads the fonts", "", [0], [0])])])
     while given := pickle.load(sys.stdin.buffer):
-        with multiprocessing.get_context("fork").Pool(min(len(given), os.cpu_count() or 1)) as pool:
+        forks = min(len(given), os.process_cpu_count() or 1)
+        with multiprocessing.get_context("fork").Pool(forks) as pool:
             pickle.dump(_drawn(pool.map, given), sys.stdout.buffer)
         sys.stdout.flush()

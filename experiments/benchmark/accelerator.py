@@ -23,7 +23,7 @@ def main() -> None:
     torch.set_default_device(theirs)
     print(f"cranjax {cj.__version__}, Python {platform.python_version()}, {platform.platform()}")
     print(f"jax {jax.__version__} on {jax.devices()[0].device_kind}; ", end="")
-    print(f"torch {torch.__version__} on {theirs}; {os.cpu_count()} cores")
+    print(f"torch {torch.__version__} on {theirs}; {os.process_cpu_count()} cores")
     lines = (tests.stdout + tests.stderr).splitlines()
     print("accuracy:", *[x for x in lines[:-1] if x.startswith(("FAILED", "ERROR"))], *lines[-1:])
     print(f"{'per draw':50} {'cranjax':>11} {'PyTorch':>11}  ratio")

@@ -5,6 +5,8 @@ import pytest
 from scipy import stats
 
 import cranjax as cj
+from cranjax.core.programs import program
+from cranjax.core.stopwatch import Stopwatch
 from cranjax.core.tuning import best_step_size
 from cranjax.evaluation import chunks
 from cranjax.evaluation.results import estimate
@@ -29,6 +31,21 @@ def test_chunking_changes_no_draw(monkeypatch):
     assert chunks.chunk_size(plain.problem(SCENARIO), 19) == 8
     parts = cj.evaluate(SCENARIO, "evd", draws=19, pilot_snr_db=5)
     np.testing.assert_allclose(parts.rates["evd"], whole.rates["evd"], atol=1e-3)
+
+
+def test_methods_that_start_alike_share_the_work_and_are_each_charged():
+    methods = "a=local-dnn,evd,b=local-dnn,blind=local-dnn:network_gains=false"
+    together = cj.evaluate(SCENARIO, methods, draws=8)
+    alone = cj.evaluate(SCENARIO, "blind=local-dnn:network_gains=false", draws=8)
+    np.testing.assert_array_equal(together.rates["a"], together.rates["b"])
+    np.testing.assert_array_equal(together.rates["blind"], alone.rates["blind"])
+    assert not np.allclose(together.rates["a"], alone.rates["blind"])
+
+    double, openings, x = program()(lambda x: 2 * x), {}, jnp.ones(3)
+    first, second, third = (Stopwatch().sharing(openings) for _ in range(3))
+    assert first("edge", double, x) is second("edge", double, x)
+    assert first.seconds == second.seconds != {}
+    assert third("edge", double, x + 1).tolist() == [4, 4, 4]
 
 
 def test_step_sizes_are_tuned_without_the_test_draws():
