@@ -178,7 +178,7 @@ class ChannelFile:
 
     def _places(self, numbers: Numbers) -> Places:
         if self.pool is None:
-            return Places(*np.divmod(numbers, self.draws_per_drop), None)
+            return Places(numbers // self.draws_per_drop, numbers % self.draws_per_drop, None)
         rngs = [np.random.default_rng([self.seed, number]) for number in numbers]
         blocks = np.array([rng.integers(math.prod(self.grid)) for rng in rngs])
         users = np.array([rng.choice(self.pool, self.sizes["user"], replace=False) for rng in rngs])

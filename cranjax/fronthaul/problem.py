@@ -146,11 +146,11 @@ class Cran(Problem[Scenario]):
         rounds = designs[first:], sent[first:], [self.most_bits(ledger) for ledger in ledgers]
         one = functools.partial(self.rates, blocks=blocks)
         if is_concrete(sent):
-            rates = map(one, *rounds, strict=True)
+            rates = list(map(one, *rounds, strict=True))
         else:
-            rates = jax.vmap(one)(*map(jnp.array, rounds))
+            rates = list(jax.vmap(one)(*map(jnp.array, rounds)))
         record("", _saved(designs[-1], blocks) if blocks.whitening else designs[-1])
-        return Outcome(list(rates), ledgers, trace.gradients + self.allocates)
+        return Outcome(rates, ledgers, trace.gradients + self.allocates)
 
     def score(self, designs: dict, drops: Drops, ledger: driver.Ledger, record: Record) -> Rates:
         record("", w := mesh.shard(designs[""]))

@@ -29,7 +29,8 @@ def single_threaded_blas() -> Iterator[None]:
 def qr(a: Inexact[Array, "*batch m n"]) -> tuple[Inexact[Array, "*batch m n"], Square]:
     """The thin Q and R of a tall matrix. The derivative needs full rank."""
     if a.shape[-2] <= BATCHED_Q_ROWS or devices.on_cpu():
-        return tuple(jnp.linalg.qr(a))
+        q, r = jnp.linalg.qr(a)
+        return q, r
     packed, scales = jnp.linalg.qr(a, mode="raw")
     *_, rows, size = a.shape
     first = jnp.broadcast_to(jnp.eye(rows, size, dtype=a.dtype), a.shape)
@@ -114,7 +115,8 @@ def left_singular(a: Inexact[Array, "*batch m n"]) -> tuple[Array, Float[Array, 
         q, r = qr(a)
         left, values = left_singular(r)
         return matmul(q, left), values
-    return jnp.linalg.svd(a, full_matrices=False)[:2]
+    left, values, _ = jnp.linalg.svd(a, full_matrices=False)
+    return left, values
 
 
 def regularised_qr(a: Inexact[Array, "*batch n d"]) -> Inexact[Array, "*batch n+d d"]:

@@ -52,5 +52,5 @@ def in_float64(function: Callable[..., Array], *arrays: Any) -> Array:
 def resolved(function: Callable[..., Array], *arrays: Any) -> Array:
     """`function` of these arrays, and again in float64 if the result is seen not to be finite."""
     result = function(*arrays)
-    suspect = is_concrete(result) and not np.isfinite(result).all()
+    suspect = is_concrete(result) and not np.isfinite(np.asarray(result)).all()
     return in_float64(function, *arrays) if suspect else result

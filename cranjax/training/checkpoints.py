@@ -52,7 +52,7 @@ def load_checkpoint(folder: Folder, method: Any = None) -> Checkpoint:
 def load_for(learned: Learned, problem: Problem, folder: Folder | None) -> Checkpoint:
     """The model in `folder`, or else the shipped one, if it suits this method and problem."""
     path = folder or learned.shipped(problem)
-    about, arrays = read(path, "weights") if folder else _read_shipped(path)
+    about, arrays = read(path, "weights") if folder else _read_shipped(Path(path))
     config = about["model"]
     if config["system"] != problem.system.name or config["method"] not in (
         learned.name,

@@ -175,7 +175,7 @@ def kinds_met(batches: Callable[[Callable], list], antennas: int, polarisations:
     code = MixtureCode.of(32, antennas, polarisations, Policy())
     met = np.concatenate(mesh.gather(batches(lambda drops: _kinds(code, drops.slots[0]))), None)
     counts = np.bincount(met[met >= 0], minlength=len(USUAL_KINDS))
-    shares = np.round(20 * counts / max(counts.sum(), 1)) / 20
+    shares = np.round(20 * counts / max(int(counts.sum()), 1)) / 20
     return tuple(shares.tolist()) if shares.any() else USUAL_KINDS
 
 
