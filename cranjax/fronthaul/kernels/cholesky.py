@@ -93,7 +93,11 @@ def _factor(matrices: Columns) -> Columns:
 
     def column(j: Array, lower: Columns, start: int, stop: int) -> Columns:
         earlier = jnp.where(jnp.arange(stop)[:, None] < j, _at(lower, j, 1)[:stop].conj(), 0)
-        new = _at(lower, j)[start:] - (lower[:stop, start:] * earlier[:, None]).sum(0)
+        if jnp.iscomplexobj(lower):
+            known = (lower[:stop, start:] * earlier[:, None]).sum(0)
+        else:  # XLA would hand a real sum to a library that is several times slower at this size
+            known = sum(lower[k, start:] * earlier[k, None] for k in range(stop))
+        new = _at(lower, j)[start:] - known
         new *= jax.lax.rsqrt(_at(new, j - start).real)[None]
         return jax.lax.dynamic_update_slice(
             lower, new[None], (j, start, 0), allow_negative_indices=False

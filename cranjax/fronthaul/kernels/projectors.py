@@ -199,6 +199,6 @@ def _rows_of(clusters: Int[Array, "user member"], dims: int) -> Int[Array, "user
 
 
 def _entries(a: Array, rows: Int[Array, "..."], columns: Int[Array, "..."]) -> Array:
-    """a[rows, columns], with one unchecked index, which is many times faster."""
-    chosen = a.reshape(-1).at[rows * a.shape[1] + columns]
+    """a[rows, columns], with one unchecked index made beforehand, which is many times faster."""
+    chosen = a.reshape(-1).at[jax.lax.optimization_barrier(rows * a.shape[1] + columns)]
     return chosen.get(mode="promise_in_bounds", wrap_negative_indices=False)
