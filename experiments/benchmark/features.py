@@ -13,8 +13,6 @@ EVERY = "single-cell,evd,modified-evd,local-mmse,local-dnn,gd,meta-gru,sketch,su
 COMMANDS = {
     "help": "--help",
     "flag error": "evaluate --bits=99",
-    "evaluate, small": "evaluate --scenario=m8-uplink --methods=meta-gru,sketch --draws=16",
-    "evaluate, large": "evaluate --methods=evd,meta-gru,sketch --draws=1000 --out=OUT",
     "bits and pilots": "evaluate --methods=sketch --bits=8 --signalling_bits=6 --pilot_snr_db=20",
     "feedback": "evaluate --scenario=nine-cell --out=OUT",
     "generate": "generate --draws=1000 --out=h.npz --overwrite",
@@ -22,7 +20,6 @@ COMMANDS = {
     "evaluate a file": "evaluate --channels=h.npz --methods=local-mmse --out=OUT",
     "sweep": "sweep --methods=local-mmse --over=bits --values=6,8,10 --out=sweep --overwrite",
     "plot": "plot sweep --out=OUT",
-    "frontier": "frontier --field=real --draws=32 --out=OUT",
     "cell-free": "evaluate --scenario=cell-free-uplink --methods=evd,sketch --draws=8 --out=OUT",
     "5G's codebooks": "evaluate --scenario=nine-cell --angular_spread_deg=5 --polarisations=2 "
     "--feedback_bits=58 --methods=adaptive,type1,type2 --out=OUT",

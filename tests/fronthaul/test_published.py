@@ -26,7 +26,8 @@ PUBLISHED = {
 
 @pytest.mark.parametrize("link", PUBLISHED)
 def test_baselines_match(link):
-    results = cj.evaluate(f"m32-{link}", "evd,modified-evd,single-cell", field="real", draws=400)
+    methods = "evd,modified-evd" + ",single-cell" * (link == "uplink")
+    results = cj.evaluate(f"m32-{link}", methods, field="real", draws=400)
     for name in ("evd", "modified-evd"):
         assert results.mean(name).mean == pytest.approx(PUBLISHED[link][name], rel=0.02)
     if link == "uplink":

@@ -96,7 +96,8 @@ def _factor(matrices: Columns) -> Columns:
         if jnp.iscomplexobj(lower):
             known = (lower[:stop, start:] * earlier[:, None]).sum(0)
         else:  # XLA would hand a real sum to a library that is several times slower at this size
-            known = sum(lower[k, start:] * earlier[k, None] for k in range(stop))
+            terms = (lower[k, start:] * earlier[k, None] for k in range(stop))
+            known = functools.reduce(jnp.add, terms)
         new = _at(lower, j)[start:] - known
         new *= jax.lax.rsqrt(_at(new, j - start).real)[None]
         return jax.lax.dynamic_update_slice(
