@@ -29,7 +29,7 @@ CASES += [
 ]
 
 for link in ("uplink", "downlink"):
-    for case in CASES[:: {"quick": 6, "full": 1}[SIZE]]:
+    for case in CASES if SIZE == "full" else CASES[3:4]:
         methods = {"guided": "guided", "local-dnn": "local-dnn"} | HELD
         run = cj.evaluate(f"ofdm-{link}", methods, draws=1, **case)
         rate = {label: run.mean(label).mean for label in methods}

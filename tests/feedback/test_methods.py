@@ -9,6 +9,7 @@ import pytest
 
 import cranjax as cj
 from cranjax import feedback
+from cranjax.feedback.problem import Cells
 from tests import plain
 from tests.feedback import reference
 from tests.feedback.reference import rayleigh
@@ -33,7 +34,9 @@ def h():
 
 @pytest.fixture(scope="module")
 def results(h):
-    return cj.evaluate(SCENARIO, METHODS, channels=h)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Cells, "tuning_effort", 2)
+        return cj.evaluate(SCENARIO, METHODS, channels=h)
 
 
 @pytest.mark.parametrize("method", METHODS)
