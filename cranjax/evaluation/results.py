@@ -45,8 +45,8 @@ class Results:
 
     about: dict[str, Any]
     methods: dict[str, dict[str, Any]]
-    rates: dict[str, np.ndarray]
-    designs: dict[str, np.ndarray]
+    rates: dict[str, np.ndarray] = dataclasses.field(repr=False)
+    designs: dict[str, np.ndarray] = dataclasses.field(repr=False)
     inputs: tuple[Any, ...] = dataclasses.field(default=(), repr=False)  # never to be overwritten
 
     def user_rates(self, label: str) -> Float[np.ndarray, "draw user"]:
